@@ -1,0 +1,5 @@
+"""`python -m fairshot`."""
+
+from fairshot.cli.main import main
+
+main()

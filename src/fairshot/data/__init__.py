@@ -1,0 +1,1 @@
+"""Tables in and out: ids, interactions, the catalogue, vectors and lists."""

@@ -1,0 +1,55 @@
+"""Writing files so that a failure or a kill leaves the old one whole."""
+
+import os
+import secrets
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from fairshot.errors import FairshotError
+
+PARTIAL = ".partial"
+
+
+def partial_path(path: Path) -> Path:
+    """A fresh hidden name beside `path`."""
+    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(6)}{PARTIAL}")
+
+
+@contextmanager
+def writing(path: Path) -> Iterator[None]:
+    """Turn the system's errors into one that names what was being written."""
+    try:
+        yield
+    except OSError as error:
+        raise FairshotError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole and on disk."""
+    with writing(path):
+        if path.exists() and not path.is_file():
+            raise FairshotError(f"Cannot write {path}: something other than a file is there.")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        partial = partial_path(path)
+        try:
+            with partial.open("xb") as file:
+                if path.exists():
+                    partial.chmod(path.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            partial.replace(path)
+        finally:
+            partial.unlink(missing_ok=True)
+
+
+def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[object]) -> None:
+    """Refuse an output that is one of the inputs, or lies in an input folder."""
+    sources = [Path(source) for source in inputs if isinstance(source, str | os.PathLike) and Path(source).exists()]
+    for output in outputs:
+        for source in sources:
+            if source.resolve() in output.resolve().parents or (output.exists() and output.samefile(source)):
+                raise FairshotError(f"Writing {output} would overwrite the input {source}. Choose another --out.")

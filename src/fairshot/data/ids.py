@@ -1,0 +1,68 @@
+"""Ids. They are text, and a `Vocabulary` maps them to row numbers."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fairshot.arrays import Ints
+from fairshot.errors import FairshotError
+
+_FLOAT_SPELLING = r"^(-?\d+)\.0+$"
+
+
+def whole(ids: pl.Series) -> pl.Series:
+    """The ids with `4100.0` as `4100`."""
+    return ids.str.replace(_FLOAT_SPELLING, "${1}")
+
+
+def _saved_as_floats(ids: pl.Series) -> bool:
+    return all(part.str.contains(_FLOAT_SPELLING).all() for part in (ids.head(8), ids))
+
+
+def _positions(ids: pl.Series, among: pl.Series) -> Ints:
+    first = pl.DataFrame({"id": among}).with_row_index("row").unique("id", keep="first")
+    joined = pl.DataFrame({"id": ids}).join(first, on="id", how="left", maintain_order="left")
+    return joined["row"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Distinct ids in sorted order, so that no row number depends on the order of a file."""
+
+    ids: pl.Series
+
+    @classmethod
+    def of(cls, *columns: pl.Series) -> "Vocabulary":
+        """The ids in any of the columns, each spelled as in the first that has it."""
+        vocabulary = cls(columns[0].unique().sort())
+        for column in columns[1:]:
+            distinct = column.unique()
+            vocabulary = cls(pl.concat([vocabulary.ids, distinct.filter(vocabulary.rows(distinct) < 0)]).sort())
+        return vocabulary
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    def rows(self, ids: pl.Series) -> Ints:
+        """Each id's row, or -1. A column of whole numbers saved as floats joins with one that was not."""
+        rows = _positions(ids, self.ids)
+        missing = np.flatnonzero(rows < 0)
+        if len(missing) and (_saved_as_floats(ids) or _saved_as_floats(self.ids)):
+            rows[missing] = _positions(whole(ids.gather(missing)), whole(self.ids))
+        return rows
+
+    def respelled(self, ids: pl.Series) -> "Vocabulary":
+        """The same ids, spelled as in `ids` where they are there."""
+        return Vocabulary.of(ids.filter(self.rows(ids) >= 0), self.ids)
+
+
+def require_shared(kind: str, name: str, ids: pl.Series, other_name: str, other_ids: pl.Series) -> None:
+    """Refuse two inputs that have no id in common, rather than give a table of zeros."""
+    ours, theirs = Vocabulary.of(ids), Vocabulary.of(other_ids)
+    if not (ours.rows(theirs.ids) >= 0).any():
+        samples = [", ".join(map(repr, side.ids.head(3))) for side in (ours, theirs)]
+        raise FairshotError(
+            f"{name} and {other_name} have no {kind} id in common. The first has {samples[0]}; "
+            f"the second has {samples[1]}. Ids must be spelled alike in both."
+        )

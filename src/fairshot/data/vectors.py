@@ -1,0 +1,118 @@
+"""A user's own vectors: `.npy`, an array, or a table with an id."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from fairshot.arrays import Floats
+from fairshot.data.headers import Role, plain
+from fairshot.data.ids import Vocabulary
+from fairshot.data.tables import Reader, Source, Table
+from fairshot.errors import FairshotError
+
+VectorSource: TypeAlias = Source | NDArray[Any]
+
+# Two such values multiply, and 10^8 of those products add, without overflowing a float32.
+LARGEST = 1e15
+
+
+@dataclass(frozen=True)
+class Vectors:
+    """A float32 row for each id. `headers` is empty unless each dimension was a column."""
+
+    name: str
+    ids: pl.Series
+    values: Floats
+    headers: tuple[str, ...] = ()
+
+    def aligned(self, vocabulary: Vocabulary) -> Floats:
+        """A row for each id of a vocabulary that has all of these; zeros for its others."""
+        values = np.zeros((len(vocabulary), self.values.shape[1]), np.float32)
+        values[vocabulary.rows(self.ids)] = self.values
+        return values
+
+
+def checked(array: Any, name: str, ids: pl.Series | None = None) -> Floats:
+    """The array as C-ordered float32, if it is a matrix of usable numbers."""
+    values = np.asarray(array)
+    if values.ndim != 2 or values.dtype.kind not in "fiub" or not values.shape[1]:
+        raise FairshotError(
+            f"{name} must be a matrix of numbers, but has shape {values.shape} and type {values.dtype}."
+        )
+    if values.size and not -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST:
+        row, column = map(int, np.argwhere(~(np.abs(values.astype(float)) <= LARGEST))[0])
+        owner = f"row {row}" if ids is None else f"the vector of {ids[row]!r}"
+        raise FairshotError(
+            f"{name}, {owner}, column {column}: expected a number within ±{LARGEST:g}, but found {values[row, column]}."
+        )
+    return np.ascontiguousarray(values, np.float32)
+
+
+def read_vectors(reader: Reader, users: VectorSource, items: VectorSource) -> tuple[Vectors, Vectors]:
+    """Read both sides, and check that they belong together."""
+    user, item = _read(reader, users, reader.user), _read(reader, items, reader.item)
+    if user.values.shape[1] != item.values.shape[1]:
+        raise FairshotError(
+            f"{user.name} has vectors {user.values.shape[1]} wide, but {item.name} has vectors "
+            f"{item.values.shape[1]} wide. Both must come from one model."
+        )
+    if user.headers != item.headers and sorted(user.headers) == sorted(item.headers):
+        item = Vectors(item.name, item.ids, item.values[:, [item.headers.index(header) for header in user.headers]])
+    return user, item
+
+
+def _read(reader: Reader, source: VectorSource, role: Role) -> Vectors:
+    if isinstance(source, np.ndarray):
+        return _numbered(source, f"The {role.name} vectors")
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".npy":
+        try:
+            array = np.load(source, mmap_mode="r", allow_pickle=False)
+        except (OSError, ValueError, EOFError) as error:
+            reason = getattr(error, "strerror", None) or "it is not a whole .npy file of numbers"
+            raise FairshotError(f"Cannot read {source}: {reason}.") from None
+        return _numbered(np.array(array), os.fspath(source))
+    role = role.or_bare_id()
+    table = reader.read(source, f"{role.name} vectors", role)
+    ids, id_column = table.ids(role), table.column(role)
+    if (repeated := ~ids.is_first_distinct()).any():
+        position = repeated.arg_true()[0]
+        raise table.error(position, id_column, f"{ids[position]!r} already has a vector")
+    columns = [column for column in table.frame.columns if column != id_column]
+    if not columns:
+        raise FairshotError(f"{table.name} has ids but no vectors.")
+    packed = [column for column in columns if _is_packed(table.frame[column])]
+    if len(packed) == 1:
+        return Vectors(table.name, ids, checked(_unpack(table, packed[0], ids), table.name, ids))
+    values = np.column_stack([table.numbers(column, ids) for column in columns])
+    return Vectors(table.name, ids, checked(values, table.name, ids), tuple(map(plain, columns)))
+
+
+def _numbered(array: NDArray[Any], name: str) -> Vectors:
+    values = checked(array, name)
+    if not len(values):
+        raise FairshotError(f"{name} has no rows.")
+    return Vectors(name, pl.int_range(len(values), eager=True).cast(pl.String), values)
+
+
+def _is_packed(cells: pl.Series) -> bool:
+    if cells.dtype == pl.String:
+        return bool(cells.str.contains(r"^\[[\s\d.+-]").any())
+    return cells.dtype in (pl.List, pl.Array)
+
+
+def _unpack(table: Table, column: str, ids: pl.Series) -> Floats:
+    cells = table.frame[column]
+    if cells.dtype == pl.String:
+        cells = cells.str.extract_all(r"[^\[\],;\s]+")
+    cells = cells.cast(pl.List(pl.Float64), strict=False)
+    widths = cells.list.len().fill_null(0)
+    if (odd := widths != widths[0]).any():
+        position = odd.arg_true()[0]
+        problem = f"the vector of {ids[position]!r} is {widths[position]} wide, but the first is {widths[0]} wide"
+        raise table.error(position, column, problem)
+    return cells.list.to_array(widths[0]).to_numpy()

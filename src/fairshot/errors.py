@@ -1,0 +1,16 @@
+"""The one error that bad input raises."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class FairshotError(ValueError):
+    """Input that fairshot cannot use. The message says what is wrong, where, and what to do."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> FairshotError:
+    """The error for a name that is not among `known`, with the nearest one that is."""
+    names = sorted(known)
+    nearest = difflib.get_close_matches(name, names, n=1)
+    hint = f" Did you mean {nearest[0]}?" if nearest else ""
+    return FairshotError(f"There is no {kind} named {name!r}.{hint} The choices are: {', '.join(names) or 'none'}.")

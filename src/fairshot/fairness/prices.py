@@ -1,0 +1,67 @@
+"""Steps 3 and 4 of `opportunity`: the prices that hold a floor, and the highest floor that the budget allows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairshot.arrays import Floats
+from fairshot.fairness.market import Market, Outcome
+from fairshot.progress import track
+
+# The floor gives way a little as a price grows, so an item that nobody can be found for cannot drain the budget.
+_GIVE = 0.5
+_HIGHEST_FLOOR = 3.0  # Times the mean expected MDG.
+_BISECTIONS = 8
+_FIRST_ROUNDS, _LATER_ROUNDS = 12, 6
+_NOISE_IN_ZERO_SHARE = 1e-4
+
+
+@dataclass(frozen=True)
+class Solution:
+    """Prices, the floor that they aim at as a multiple of the mean expected MDG, and their outcome."""
+
+    floor: float
+    prices: Floats
+    outcome: Outcome
+
+    @classmethod
+    def free(cls, market: Market) -> "Solution":
+        """No prices."""
+        prices = np.zeros(len(market.audiences))
+        return cls(0.0, prices, market.outcome(prices))
+
+
+def hold_floor(market: Market, floor: float, free: Solution, start: Solution) -> Solution:
+    """Move each price along log(floor / expected MDG). A step halves when it overshoots: undamped, prices oscillate."""
+    target = floor * free.outcome.mdg.mean()
+    prices, outcome = start.prices, start.outcome
+    steps, last = np.full(len(prices), 0.5 if start is free else 0.25), np.zeros(len(prices))
+    for _ in range(_FIRST_ROUNDS if start is free else _LATER_ROUNDS):
+        gaps = np.clip(np.log((target + 1e-12) / (outcome.mdg + 1e-3 * target + 1e-12)) - _GIVE * prices, -1, 1)
+        steps = np.where(gaps * last < 0, 0.5 * steps, np.minimum(1.2 * steps, 0.6))
+        prices, last = np.maximum(prices + steps * gaps, 0), gaps
+        outcome = market.outcome(prices)
+    return Solution(floor, prices, outcome)
+
+
+def choose_floor(market: Market, free: Solution, allowed: Floats, item_error: float) -> Solution:
+    """The highest floor whose loss, a share of NDCG at each cutoff, is `allowed` with a margin for noise.
+
+    The budget is a limit, not an amount to spend: a floor that leaves more items reaching nobody is too high.
+    `item_error` is the relative error of one item's expected matches.
+    """
+    total = free.outcome.ndcg.sum(axis=0)
+    best, latest, high = free, free, _HIGHEST_FLOOR
+    for _ in track(range(_BISECTIONS), "Pricing", _BISECTIONS):
+        # Most budgets end in the lower part of the range, so the first cut is made there.
+        floor = high / 4 if latest is free else (best.floor + high) / 2
+        latest = hold_floor(market, floor, free, latest)
+        changes = latest.outcome.ndcg - free.outcome.ndcg
+        # Items' errors are independent, so this margin widens as fewer items carry the change.
+        margin = item_error * np.sqrt(np.square(changes).sum(axis=0))
+        affordable = np.all(margin - changes.sum(axis=0) <= allowed * total)
+        if affordable and latest.outcome.zero_share <= best.outcome.zero_share + _NOISE_IN_ZERO_SHARE:
+            best = latest
+        else:
+            high = floor
+    return best

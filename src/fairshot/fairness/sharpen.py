@@ -1,0 +1,160 @@
+"""Step 1 of `opportunity`: win accuracy for fairness to spend.
+
+Each user's likes are regressed on kernel features of the items, and the result is blended with the base scorer.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+
+import numpy as np
+
+from fairshot.arrays import Floats, Ints, sample
+from fairshot.fairness.base import Problem, Trial
+from fairshot.fairness.calibration import inverse_spreads
+from fairshot.fairness.kernel_features import gaussian_features, score_coordinates
+from fairshot.metrics.holdout import Holdout
+from fairshot.models.ridge import ridge
+from fairshot.progress import track
+from fairshot.ranking import workers
+from fairshot.ranking.scorer import Product
+
+_CONTENT_WEIGHTS = (0.0, 0.25)
+_PENALTIES = (0.7, 4.0)
+_SHARES = (1 / 3, 2 / 3)
+_HALVINGS = 4
+_TWIN_PENALTY = 0.7
+# With no true holdout, the history must explain this much of how users' scores differ; half the gain is trusted.
+_LEAST_EXPLAINED = 0.85
+_TWIN_TRUST = 0.5
+
+
+@dataclass(frozen=True)
+class Sharpened:
+    """Scorers of the held-out items before and after, the pool's after, and NDCG gains at the budget's cutoffs."""
+
+    trial_before: Product
+    trial: Product
+    pool: Product
+    gain: Floats
+    spendable: Floats
+    note: str
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    content_weight: float
+    penalty: float
+    share: float
+
+
+def unsharpened(problem: Problem, trial: Trial, reason: str) -> Sharpened:
+    """The scorers as they are."""
+    held, nothing = trial.scorer.for_items(trial.held_rows), np.zeros(len(trial.holdout.cutoffs))
+    return Sharpened(
+        held, held, problem.scorer.for_items(problem.pool_rows), nothing, nothing, f"Not sharpened: {reason}."
+    )
+
+
+def sharpen(problem: Problem, trial: Trial) -> Sharpened:
+    """Sharpen the scorer if the trial shows that it helps."""
+    coordinates = score_coordinates(trial.scorer, trial.taught_rows)
+    base = _twin(problem, trial, coordinates) if trial.in_sample else trial.scorer.for_items(trial.held_rows)
+    likes = problem.likes[:, trial.taught_rows]
+    refinements = {}
+    for weight in _CONTENT_WEIGHTS if problem.features is not None else (0.0,):
+        features = gaussian_features(coordinates, problem.features, weight, trial.taught_rows, problem.seed)
+        for penalty, scorer in zip(_PENALTIES, ridge(likes, features, trial.taught_rows, _PENALTIES), strict=True):
+            refinements[weight, penalty] = scorer.for_items(trial.held_rows)
+    recipes = [_Recipe(*key, share) for key, share in product(refinements, _SHARES[:1] if trial.in_sample else _SHARES)]
+    recipe, gain, error = _cross_fit(base, refinements, recipes, trial.holdout, problem.seed)
+    if gain.mean() <= error.mean():
+        return unsharpened(problem, trial, "the held-out items showed no clear gain")
+
+    if trial.scorer is not problem.scorer:
+        coordinates = score_coordinates(problem.scorer, problem.warm_rows)
+    features = gaussian_features(coordinates, problem.features, recipe.content_weight, problem.warm_rows, problem.seed)
+    (refinement,) = ridge(problem.likes[:, problem.warm_rows], features, problem.warm_rows, [recipe.penalty])
+    pool, refinement = problem.scorer.for_items(problem.pool_rows), refinement.for_items(problem.pool_rows)
+    if trial.in_sample and _explained(pool, refinement, problem.seed) < _LEAST_EXPLAINED:
+        return unsharpened(
+            problem, trial, "the vectors may know more than the interactions, and only --holdout can tell"
+        )
+
+    spendable = np.minimum(gain - error, _TWIN_TRUST * gain) if trial.in_sample else gain - error
+    source = "a linear stand-in for the vectors, as there is no --holdout" if trial.in_sample else "the held-out items"
+    note = f"Sharpened: NDCG@{problem.k} rose {gain[-1]:.1%} ± {error[-1]:.1%} on {source}."
+    held = _blend(base, refinements[recipe.content_weight, recipe.penalty], recipe.share)
+    # Noise alone may not take the budget away, but a loss that was measured at some cutoff does.
+    return Sharpened(
+        base, held, _blend(pool, refinement, recipe.share), gain, np.maximum(spendable, np.minimum(gain, 0)), note
+    )
+
+
+def _standard(scorer: Product) -> Product:
+    return scorer.scaled(users=inverse_spreads(scorer.moments()[1]))
+
+
+def _blend(base: Product, refinement: Product, share: float) -> Product:
+    return _standard(base).plus(_standard(refinement).users * (share / (1 - share)), refinement.items)
+
+
+def _twin(problem: Problem, trial: Trial, coordinates: Floats) -> Product:
+    """The base as if it had never met the held-out items: its item vectors, with users fitted on the other items.
+
+    The base itself remembers their matches, so nothing could be seen to beat it.
+    """
+    features = np.column_stack([coordinates, np.ones(len(coordinates), np.float32)])
+    (twin,) = ridge(problem.likes[:, trial.taught_rows], features, trial.taught_rows, [_TWIN_PENALTY])
+    return twin.for_items(trial.held_rows)
+
+
+def _explained(base: Product, refinement: Product, seed: int) -> float:
+    """The adjusted R² of users' standardised scores on what their histories say of them."""
+    users = sample(np.arange(base.shape[0]), 8192, seed)
+    inputs = np.column_stack([_standard(refinement.for_users(users)).users, np.ones(len(users))])
+    if len(users) < 2 * inputs.shape[1]:
+        return 0.0
+    items = sample(np.arange(base.shape[1]), 256, seed)
+    scores = _standard(base.for_users(users).for_items(items)).table(np.arange(len(users))).astype(np.float64)
+    scores -= scores.mean(axis=1, keepdims=True)
+    scores -= scores.mean(axis=0)
+    residuals = scores - inputs @ np.linalg.lstsq(inputs, scores)[0]
+    unexplained = np.square(residuals).sum() / (np.square(scores).sum() or 1)
+    return float(1 - unexplained * len(users) / (len(users) - inputs.shape[1]))
+
+
+def _cross_fit(
+    base: Product, refinements: dict[tuple[float, float], Product], recipes: list[_Recipe], holdout: Holdout, seed: int
+) -> tuple[_Recipe, Floats, Floats]:
+    """The best recipe, its relative gain at each cutoff, and that gain's standard error.
+
+    A recipe is chosen on half of the items and measured on the other half, so the choice does not flatter the gain.
+    """
+
+    def table(scorer: Product) -> Floats:
+        return _standard(scorer.for_users(holdout.user_rows)).table(np.arange(len(holdout.user_rows)))
+
+    plain, refined = table(base), {key: table(scorer) for key, scorer in refinements.items()}
+
+    def gains(columns: Ints) -> Floats:
+        half, before = holdout.part(columns), plain.take(columns, axis=1)
+        added = {key: scores.take(columns, axis=1) for key, scores in refined.items()}
+        blends = (before + r.share / (1 - r.share) * added[r.content_weight, r.penalty] for r in recipes)
+        start = half.accuracy(before)
+        changes: Floats = (np.array([half.accuracy(blend) for blend in blends]) - start) / np.maximum(start, 1e-9)
+        return changes
+
+    generator = np.random.default_rng(seed)
+    measured = np.array(
+        [
+            workers.each(gains, np.array_split(generator.permutation(base.shape[1]), 2))
+            for _ in track(range(_HALVINGS), "Sharpening", _HALVINGS)
+        ]
+    )  # Halving × half × recipe × cutoff.
+    merits = measured.mean(axis=3)
+    chosen = merits.argmax(axis=2)[:, ::-1]
+    crossed = np.take_along_axis(measured, chosen[:, :, None, None], axis=2)[:, :, 0]
+    best = int(merits.mean(axis=(0, 1)).argmax())
+    # Half the gap between two halves varies as much as the figure for the whole does.
+    error = np.sqrt(np.mean(np.square(measured[:, 0, best] - measured[:, 1, best]), axis=0)) / 2
+    return recipes[best], crossed.mean(axis=(0, 1)), error

@@ -1,0 +1,1 @@
+"""NDCG, MDG, exposure and their intervals."""

@@ -1,0 +1,51 @@
+"""Ridge regression from item features to every user's likes: Y X (XᵀX + penalty · I)⁻¹ x, one solve for all users."""
+
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+from scipy import linalg, sparse
+
+from fairshot.arrays import Floats, Ints, Sparse, scaled_rows
+from fairshot.ranking.scorer import Product, Terms
+
+_RANK = 64
+_POWER_STEPS = 3
+# The diagonal stands in for the correlations that the low rank leaves out as well, so it is counted twice.
+_DIAGONAL_WEIGHT = 2
+
+
+def ridge(likes: Sparse, features: Floats | Sparse, rows: Ints, penalties: Iterable[float]) -> Iterator[Product]:
+    """A scorer of every row of `features` for each penalty. It learns from `rows`, which `likes` has as its columns.
+
+    A few dense features are solved exactly. For many sparse ones XᵀX is taken as D + LLᵀ, a diagonal plus its main
+    directions, whose inverse (Woodbury) is D⁻¹ − D⁻¹L (I + LᵀD⁻¹L)⁻¹ LᵀD⁻¹. That is linear in the items.
+    """
+    if isinstance(features, np.ndarray):
+        known = features[rows]
+        profiles, gram = likes @ known, (known.T @ known).astype(np.float64)
+        yield from (Product(_solved(profiles, gram, penalty), features) for penalty in penalties)
+        return
+    taught = features[rows]
+    main = _main_directions(taught)
+    rest = np.maximum(taught.power(2).sum(axis=0) - np.square(main).sum(axis=1), 0)
+    for penalty in penalties:
+        inverse = (1 / (penalty + _DIAGONAL_WEIGHT * rest)).astype(np.float32)
+        weighted = main * inverse[:, None]
+        items = features @ weighted
+        users = _solved(likes @ items[rows], (main.T @ weighted).astype(np.float64), 1)
+        yield Product(users, -items, Terms(likes, sparse.csr_array(scaled_rows(taught.T.tocsr(), inverse).T), features))
+
+
+def _solved(profiles: Floats, gram: Floats, penalty: float) -> Floats:
+    solved: Floats = profiles @ np.linalg.inv(gram + penalty * np.eye(len(gram))).astype(np.float32)
+    return solved
+
+
+def _main_directions(features: Sparse) -> Floats:
+    """L, with LLᵀ the part of XᵀX that its largest eigenvalues give, by subspace iteration."""
+    count, width = features.shape
+    directions = np.random.default_rng(0).standard_normal((width, min(_RANK, count, width)), np.float32)
+    for _ in range(_POWER_STEPS):
+        basis = linalg.qr(features @ directions, mode="economic", check_finite=False)[0]
+        directions = features.T @ basis
+    return directions

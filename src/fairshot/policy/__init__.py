@@ -1,0 +1,1 @@
+"""Fitting, the policy and its saved format."""

@@ -1,0 +1,1 @@
+"""The scorer protocol and the one top-k engine."""

@@ -1,0 +1,80 @@
+"""The one top-k engine: exact, in blocks, and the same at any thread count."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from fairshot.arrays import Floats, Ints, Sparse
+from fairshot.data.vectors import checked
+from fairshot.errors import FairshotError
+from fairshot.ranking import workers
+from fairshot.ranking.scorer import ITEM_BLOCK, USER_BLOCK, Product, Scorer
+from fairshot.ranking.selection import merge_tile
+from fairshot.ranking.ties import Ties
+
+
+@dataclass(frozen=True)
+class Ranked:
+    """A list for each user, best first. A short list ends in columns of -1 and scores of -inf."""
+
+    columns: Ints
+    scores: Floats
+    lengths: Ints
+
+
+def rank(
+    scorer: Scorer, k: int, ties: Ties | None = None, *, user_rows: Ints | None = None, barred: Sparse | None = None
+) -> Ranked:
+    """The best k items for each of `user_rows`, less those in the user's row of `barred`.
+
+    `ties.users` and `barred` have a row for each of `user_rows`.
+    """
+    if k < 1:
+        raise FairshotError(f"k must be at least 1, not {k}.")
+    rows = np.arange(scorer.shape[0]) if user_rows is None else user_rows
+    items = scorer.shape[1]
+    keys = ties or Ties.by_position(len(rows), items, 0)
+    shape = len(rows), min(k, items)
+    ranked = Ranked(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(len(rows), np.int32))
+    barred = sparse.csr_array((len(rows), items)) if barred is None else barred
+    starts, barred_columns = barred.indptr.astype(np.int64), barred.indices.astype(np.int32, copy=False)
+
+    def rank_block(block: slice) -> None:
+        lists = ranked.scores[block], ranked.columns[block], ranked.lengths[block]
+        ranked.scores[block], ranked.columns[block] = -np.inf, -1
+        rules = starts[block.start : block.stop + 1], barred_columns, keys.users[block], keys.items
+        tiles = scorer.tiles(rows[block])
+        for span in workers.blocks(items, max(ITEM_BLOCK, 4 * k)):
+            merge_tile(tiles(span), span.start, *rules, *lists)
+
+    workers.each(rank_block, workers.blocks(len(rows), USER_BLOCK))
+    return ranked
+
+
+def top_k(
+    user_vectors: ArrayLike,
+    item_vectors: ArrayLike,
+    k: int = 20,
+    *,
+    exclude: sparse.sparray | sparse.spmatrix | None = None,
+    seed: int = 0,
+    threads: int | None = None,
+) -> tuple[Ints, Floats]:
+    """Each user's k items with the largest inner products, best first: their row numbers and float32 scores.
+
+    `exclude` is a users × items sparse matrix that is not zero where an item may not be listed. A list with too
+    few items left ends in -1 and -inf. Equal scores fall in an order drawn from `seed`.
+    """
+    scorer = Product(checked(user_vectors, "user_vectors"), checked(item_vectors, "item_vectors"))
+    if scorer.users.shape[1] != scorer.items.shape[1]:
+        raise FairshotError(
+            f"user_vectors is {scorer.users.shape[1]} wide, but item_vectors is {scorer.items.shape[1]}."
+        )
+    barred = None if exclude is None else sparse.csr_array(exclude) != 0
+    if barred is not None and barred.shape != scorer.shape:
+        raise FairshotError(f"exclude has shape {barred.shape}, but users × items is {scorer.shape}.")
+    with workers.using(threads):
+        ranked = rank(scorer, k, Ties.by_position(*scorer.shape, seed), barred=barred)
+    return ranked.columns, ranked.scores

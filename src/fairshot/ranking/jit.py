@@ -1,0 +1,26 @@
+"""How kernels are compiled."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile to serial code that releases the GIL.
+
+    Numba's own thread layers kill a forked child or abort under threads, so `workers` supplies the threads.
+    """
+    compile_ = numba.njit
+    try:
+        return cast(Function, compile_(function, nogil=True, error_model="numpy", cache=True))
+    except RuntimeError:  # Neither the install nor the home folder can hold a cache.
+        return cast(Function, compile_(function, nogil=True, error_model="numpy"))
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only kernels call. It allocates nothing, so it skips reference counting."""
+    options = {"_nrt": False, "no_cpython_wrapper": True, "no_cfunc_wrapper": True}
+    return cast(Function, numba.njit(function, error_model="numpy", **options))

@@ -1,0 +1,30 @@
+"""The keys that order equal scores. They come from the seed and the ids alone."""
+
+import hashlib
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fairshot.arrays import Keys
+from fairshot.data.ids import whole
+
+
+@dataclass(frozen=True)
+class Ties:
+    """A key for each user row and each item column."""
+
+    users: Keys
+    items: Keys
+
+    @classmethod
+    def by_position(cls, users: int, items: int, seed: int) -> "Ties":
+        """Keys for plain arrays, where the row number is the id."""
+        return cls(*(np.random.PCG64([seed, side]).random_raw(size) for side, size in enumerate((users, items))))
+
+
+def id_keys(ids: pl.Series, side: str, seed: int) -> Keys:
+    """A key for each id that is the same on every machine and in every release."""
+    prefix = f"{seed}:{side}:"
+    digests = (hashlib.blake2b((prefix + id_).encode(), digest_size=8).digest() for id_ in whole(ids).to_list())
+    return np.frombuffer(bytearray().join(digests), "<u8")

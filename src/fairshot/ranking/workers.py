@@ -1,0 +1,82 @@
+"""Threads. Work is cut into blocks of a fixed size, so no result depends on how many threads there are."""
+
+import os
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
+from functools import cache
+from typing import TypeVar
+
+import scipy.linalg  # noqa: F401  SciPy brings a BLAS of its own, which must be loaded to be found.
+from threadpoolctl import ThreadpoolController
+
+from fairshot.errors import FairshotError
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+_pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
+_controller = cache(ThreadpoolController)
+
+
+class _SerialBlas:
+    """Holds BLAS to one thread from the first caller's entry to the last caller's exit."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._callers = 0
+        self._restore = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._callers:
+                self._restore.enter_context(_controller().limit(limits=1, user_api="blas"))
+            self._callers += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._callers -= 1
+            if not self._callers:
+                self._restore.close()
+
+
+_serial_blas = _SerialBlas()
+
+
+@contextmanager
+def using(threads: int | None) -> Iterator[None]:
+    """Run the `each` calls inside on this many threads; by default, on one a core."""
+    if threads is None:
+        threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if threads < 1:
+        raise FairshotError(f"threads must be at least 1, not {threads}.")
+    with _serial_blas, ThreadPoolExecutor(threads) as executor:
+        token = _pool.set((executor, threads) if threads > 1 else None)
+        try:
+            yield
+        finally:
+            _pool.reset(token)
+
+
+def each(work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+    """The result of each job, in order. Inside a job, or outside `using`, the jobs run one by one."""
+    pool, jobs = _pool.get(), list(jobs)
+    if pool is None or len(jobs) == 1:
+        return [work(job) for job in jobs]
+    executor, threads = pool
+    results: list[R] = []
+    # A short queue lets an error or an interrupt end the work promptly.
+    pending: deque[Future[R]] = deque()
+    for job in jobs:
+        pending.append(executor.submit(work, job))
+        if len(pending) > 4 * threads:
+            results.append(pending.popleft().result())
+    return results + [future.result() for future in pending]
+
+
+def blocks(count: int, size: int) -> list[slice]:
+    """`range(count)` in slices of `size`."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

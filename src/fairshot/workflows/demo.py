@@ -1,0 +1,36 @@
+"""`demo`: the true pipeline on a generated shop."""
+
+from pathlib import Path
+
+from fairshot.data.files import replacing
+from fairshot.data.tables import Location
+from fairshot.errors import FairshotError
+from fairshot.workflows.generated import generate_shop
+from fairshot.workflows.run import Run, run
+
+PREFACE = "This is a generated bookshop with popularity bias. Its data is made up; the pipeline is the real one."
+
+
+def demo(out: Location = "fairshot-demo", *, progress: bool = True) -> Run:
+    """Run on a generated shop, and leave its three tables in `out`/generated to try other commands on."""
+    folder, shop = Path(out), generate_shop()
+    if folder.is_dir() and any(folder.iterdir()) and not _is_demo(folder):
+        raise FairshotError(f"{folder} holds something other than a demo. Choose a new or empty folder for --out.")
+    result = run(
+        shop.interactions,
+        items=shop.items,
+        truth=shop.truth,
+        pool="new",
+        out=folder,
+        preface=PREFACE,
+        progress=progress,
+    )
+    for name, table in vars(shop).items():
+        with replacing(folder / "generated" / f"{name}.csv") as file:
+            table.write_csv(file)
+    return result
+
+
+def _is_demo(folder: Path) -> bool:
+    report = folder / "report.html"
+    return report.is_file() and PREFACE.encode() in report.read_bytes()
