@@ -1,4 +1,4 @@
-"""Step 2 of `opportunity`: turn scores into the chance that the user likes the item, keeping each user's order."""
+"""Step 2 of `opportunity`: turn scores into the chance that the user likes the item."""
 
 from dataclasses import dataclass
 
@@ -6,11 +6,13 @@ import numpy as np
 from scipy import optimize
 
 from fairshot.arrays import Flags, Floats, Ints, Sparse, row_sizes, sample
-from fairshot.ranking.scorer import Product
+from fairshot.ranking import workers
+from fairshot.ranking.scorer import USER_BLOCK, Product
 
 _MOST_CELLS = 2**23
 _FEWEST_USERS = 2000
 _MOST_EXAMPLES = 100_000  # Of matches, and again of other pairs.
+_USERS_FOR_STANDINGS = 4096
 _PENALTY = 1e-4
 
 
@@ -26,9 +28,10 @@ class Standardised:
 
     scorer: Product
     traits: Floats
+    standings: Floats  # Items × (mean, log spread) of their scores, centred. A buried item is low in one or both.
 
     @classmethod
-    def of(cls, scorer: Product, base: Product, history: Sparse) -> "Standardised":
+    def of(cls, scorer: Product, base: Product, history: Sparse, seed: int) -> "Standardised":
         """The traits are the mean and log spread of a user's base scores, and their log history length."""
         base_mean, base_spread = base.moments()
         mean, spread = (base_mean, base_spread) if scorer is base else scorer.moments()
@@ -40,7 +43,20 @@ class Standardised:
         # Standardised afresh for each set of items, so that a refit which rescales the scores moves nothing.
         units = traits.std(axis=0) + 1e-6 * np.abs(traits).max(axis=0) + 1e-30
         traits = np.clip((traits - traits.mean(axis=0)) / units, -4, 4)
-        return cls(standard, np.column_stack([np.ones(len(traits)), traits]))
+        return cls(standard, np.column_stack([np.ones(len(traits)), traits]), _standings(standard, seed))
+
+
+def _standings(scorer: Product, seed: int) -> Floats:
+    users = sample(np.arange(scorer.shape[0]), _USERS_FOR_STANDINGS, seed)
+
+    def sums(block: slice) -> Floats:
+        scores = scorer.table(users[block])
+        return np.array([scores.sum(axis=0), np.square(scores).sum(axis=0)], np.float64)
+
+    mean, square = np.sum(workers.each(sums, workers.blocks(len(users), USER_BLOCK)), axis=0) / len(users)
+    standings = np.column_stack([mean, 0.5 * np.log(np.maximum(square - mean**2, 0) + 0.01)])
+    centred: Floats = standings - standings.mean(axis=0)
+    return centred
 
 
 def _basis(scores: Floats) -> tuple[Floats, Floats, Floats]:
@@ -58,15 +74,22 @@ def _sigmoid(logits: Floats) -> Floats:
 
 @dataclass(frozen=True)
 class Calibrator:
-    """logit = positive weights on z, asinh(z) and asinh(4z), plus an offset; all four come from the user's traits."""
+    """logit = positive weights on z, asinh(z) and asinh(4z), plus an offset; all four come from the user's traits.
+
+    That keeps each user's order. The item's standing adds a last term, whose weights may not be negative: it can show
+    that buried items are liked less than their scores say, and so cost more to promote, but never that they cost less.
+    """
 
     coefficients: Floats  # Traits × 4.
+    standing_weights: Floats
 
-    def chances(self, scores: Floats, traits: Floats) -> Floats:
-        """The chances for a table of standardised scores, a row for each row of `traits`."""
+    def chances(self, scores: Floats, traits: Floats, standings: Floats | None = None) -> Floats:
+        """The chances for a table of standardised scores. With no `standings`, they are an average item's."""
         linear = (traits @ self.coefficients).astype(np.float32)
         weights = np.logaddexp(0, linear[:, :3])
         logits = linear[:, 3:] + sum(weights[:, [at]] * values for at, values in enumerate(_basis(scores)))
+        if standings is not None:
+            logits += (standings @ self.standing_weights).astype(np.float32)
         return _sigmoid(logits)
 
 
@@ -76,13 +99,14 @@ def calibrate(standard: Standardised, likes: Sparse, seed: int) -> tuple[Calibra
     scores, liked, traits = standard.scorer.table(users), likes[users].toarray() > 0, standard.traits[users]
     rows, columns, weights = _examples(scores, liked, seed)
     basis, labels = _basis(scores[rows, columns]), liked[rows, columns]
+    standings = standard.standings[columns]
     sizes = np.bincount(rows, minlength=len(users))
     weights /= max(weights @ labels, 1)
 
     def loss(flat: Floats) -> tuple[float, Floats]:
-        linear = traits @ flat.reshape(-1, 4)
+        linear = traits @ flat[:-2].reshape(-1, 4)
         positive = np.logaddexp(0, linear[:, :3])
-        logits = np.repeat(linear[:, 3], sizes)
+        logits = np.repeat(linear[:, 3], sizes) + standings @ flat[-2:]
         for at, values in enumerate(basis):
             logits += np.repeat(positive[:, at], sizes) * values
         chances = _sigmoid(logits)
@@ -90,13 +114,17 @@ def calibrate(standard: Standardised, likes: Sparse, seed: int) -> tuple[Calibra
         slopes = np.column_stack([np.bincount(rows, errors * values, len(users)) for values in (*basis, 1)])
         slopes[:, :3] *= _sigmoid(linear[:, :3])
         value = weights @ (np.maximum(logits, 0) - np.log(np.maximum(chances, 1 - chances)) - labels * logits)
-        return float(value + _PENALTY * flat @ flat), (traits.T @ slopes).ravel() + 2 * _PENALTY * flat
+        gradient = np.r_[(traits.T @ slopes).ravel(), errors @ standings]
+        return float(value + _PENALTY * flat @ flat), gradient + 2 * _PENALTY * flat
 
     start = np.zeros((traits.shape[1], 4))
     start[0] = -1, -1, -1, np.log((liked.sum() + 1) / liked.size)
-    fitted = optimize.minimize(loss, start.ravel(), jac=True, method="L-BFGS-B", options={"maxiter": 60, "ftol": 1e-6})
-    calibrator = Calibrator(fitted.x.reshape(-1, 4))
-    expected = calibrator.chances(scores, traits).sum(axis=0, dtype=np.float64)
+    bounds = [(None, None)] * start.size + [(0, None)] * 2
+    fitted = optimize.minimize(
+        loss, np.r_[start.ravel(), 0, 0], jac=True, bounds=bounds, options={"maxiter": 60, "ftol": 1e-6}
+    ).x
+    calibrator = Calibrator(fitted[:-2].reshape(-1, 4), fitted[-2:])
+    expected = calibrator.chances(scores, traits, standard.standings).sum(axis=0, dtype=np.float64)
     return calibrator, float(np.sqrt(np.square(liked.sum(axis=0) - expected).sum() / np.square(expected).sum()))
 
 

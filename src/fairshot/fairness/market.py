@@ -7,7 +7,7 @@ import numpy as np
 from fairshot.arrays import Floats, Ints, Sparse, sample
 from fairshot.fairness.calibration import Calibrator, Standardised
 from fairshot.fairness.market_kernels import add_gains, price_candidates
-from fairshot.fairness.pricing import PIVOT, Scale, price_terms
+from fairshot.fairness.pricing import Scale, price_terms
 from fairshot.metrics.hits import discount
 from fairshot.metrics.ndcg import ideal_dcg
 from fairshot.ranking import workers
@@ -131,7 +131,10 @@ def open_market(
     def of_block(block: slice) -> tuple[Floats | Ints, ...]:
         block_rows = rows[block]
         standardised, scores, readiness = scaled(block_rows)
-        chances, closed = calibrator.chances(standardised, standard.traits[block_rows]), barred[block_rows]
+        chances, closed = (
+            calibrator.chances(standardised, standard.traits[block_rows], standard.standings),
+            barred[block_rows],
+        )
         chances[closed.nonzero()] = 0
         wanted = readiness >= bars
         own = rank(Table(scores), _OWN_REACH * k, barred=closed).columns
@@ -157,7 +160,7 @@ def open_market(
         shares=shares,
         audiences=audiences.sum(axis=0) + 1e-12,
         # A price must raise an item's score for its likeliest users, however low they rate it.
-        pivots=np.maximum(PIVOT, 0.5 - bars),
+        pivots=np.maximum(1, 0.1 - bars),
         cutoffs=cutoffs,
         sampled=len(rows) / users,
     )

@@ -29,10 +29,10 @@ class Opportunity(Method):
         sharpened = sharpen(problem, trial) if self.sharpen else unsharpened(problem, trial, "sharpen is false")
 
         with stage("Calibrating"):
-            held = Standardised.of(sharpened.trial, sharpened.trial_before, problem.likes[:, trial.taught_rows])
+            held = Standardised.of(sharpened.trial, sharpened.trial_before, problem.likes[:, trial.taught_rows], seed)
             calibrator, item_error = calibrate(held, problem.likes[:, trial.held_rows], seed)
             base = problem.scorer.for_items(problem.pool_rows)
-            pool = Standardised.of(sharpened.pool, base, problem.likes[:, problem.warm_rows])
+            pool = Standardised.of(sharpened.pool, base, problem.likes[:, problem.warm_rows], seed)
             scale = Scale.of(pool, calibrator, problem.k, seed)
             cutoffs = trial.holdout.pool_cutoffs
             market = open_market(pool, base, scale, calibrator, problem.barred, cutoffs, seed)

@@ -10,9 +10,10 @@ from fairshot.progress import track
 
 # The floor gives way a little as a price grows, so an item that nobody can be found for cannot drain the budget.
 _GIVE = 0.5
-_HIGHEST_FLOOR = 3.0  # Times the mean expected MDG.
-_BISECTIONS = 8
-_FIRST_ROUNDS, _LATER_ROUNDS = 12, 6
+_HIGHEST_FLOOR = 2.4  # Times the mean expected MDG.
+_BISECTIONS = 7
+_FIRST_ROUNDS, _LATER_ROUNDS = 20, 8
+_STANDARD_ERRORS = 2
 _NOISE_IN_ZERO_SHARE = 1e-4
 
 
@@ -35,10 +36,10 @@ def hold_floor(market: Market, floor: float, free: Solution, start: Solution) ->
     """Move each price along log(floor / expected MDG). A step halves when it overshoots: undamped, prices oscillate."""
     target = floor * free.outcome.mdg.mean()
     prices, outcome = start.prices, start.outcome
-    steps, last = np.full(len(prices), 0.5 if start is free else 0.25), np.zeros(len(prices))
+    steps, last = np.full(len(prices), 0.15 if start is free else 0.1), np.zeros(len(prices))
     for _ in range(_FIRST_ROUNDS if start is free else _LATER_ROUNDS):
-        gaps = np.clip(np.log((target + 1e-12) / (outcome.mdg + 1e-3 * target + 1e-12)) - _GIVE * prices, -1, 1)
-        steps = np.where(gaps * last < 0, 0.5 * steps, np.minimum(1.2 * steps, 0.6))
+        gaps = np.clip(np.log((target + 1e-12) / (outcome.mdg + 1e-12)) - _GIVE * prices, -1, 1)
+        steps = np.where(gaps * last < 0, 0.5 * steps, np.minimum(1.3 * steps, 0.5))
         prices, last = np.maximum(prices + steps * gaps, 0), gaps
         outcome = market.outcome(prices)
     return Solution(floor, prices, outcome)
@@ -58,7 +59,7 @@ def choose_floor(market: Market, free: Solution, allowed: Floats, item_error: fl
         latest = hold_floor(market, floor, free, latest)
         changes = latest.outcome.ndcg - free.outcome.ndcg
         # Items' errors are independent, so this margin widens as fewer items carry the change.
-        margin = item_error * np.sqrt(np.square(changes).sum(axis=0))
+        margin = _STANDARD_ERRORS * item_error * np.sqrt(np.square(changes).sum(axis=0))
         affordable = np.all(margin - changes.sum(axis=0) <= allowed * total)
         if affordable and latest.outcome.zero_share <= best.outcome.zero_share + _NOISE_IN_ZERO_SHARE:
             best = latest

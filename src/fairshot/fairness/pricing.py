@@ -2,7 +2,7 @@
 
 The most accurate lists that hold a floor rank by chance × (1 + price × w), where w is the user's ideal DCG: a
 promotion costs the least NDCG where the user has many matches. So a price *multiplies* a line through the user's
-chances near the end of their list, and adds a term that leans towards users with a high w.
+chances, and adds a term that leans towards users with a high w.
 """
 
 from dataclasses import dataclass
@@ -16,15 +16,16 @@ from fairshot.ranking import workers
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
 
-# A price multiplies the score's height above −PIVOT: between a straight line in the chance (1) and in its log (∞).
-PIVOT = 1.5
 _USERS_AT_ONCE = 2048
 _ITEMS_FOR_MATCHES = 512
 
 
 @dataclass(frozen=True)
 class Scale:
-    """A common scale for all users: the log of the chance, over that at the end of their list, as a straight line."""
+    """A common scale for all users: their chance over that at the end of their list, less 1, as a straight line.
+
+    The line runs through the list's end and the user's mean score, the stretch that promoted items come from.
+    """
 
     slopes: Floats
     ends: Floats
@@ -34,17 +35,16 @@ class Scale:
     @classmethod
     def of(cls, standard: Standardised, calibrator: Calibrator, k: int, seed: int) -> "Scale":
         users, items = standard.scorer.shape
-        probe = standard.scorer.for_items(sample(np.arange(items), _ITEMS_FOR_MATCHES, seed))
+        probed = sample(np.arange(items), _ITEMS_FOR_MATCHES, seed)
+        probe = standard.scorer.for_items(probed)
 
         def of_block(block: slice) -> Floats:
             rows, traits = np.arange(block.start, block.stop), standard.traits[block]
-            scores = rank(standard.scorer, 2 * k, user_rows=rows).scores
-            length = min(k, items)
-            low, end = scores[:, -1], scores[:, length - 1]
-            high = np.maximum(scores[:, (length - 1) // 2], low + 0.05)
-            logs = np.log(calibrator.chances(np.column_stack([low, high]), traits))
-            matches = calibrator.chances(probe.table(rows), traits).mean(axis=1) * items
-            return np.array([np.maximum((logs[:, 1] - logs[:, 0]) / (high - low), 0.01), end, matches])
+            end = rank(standard.scorer, k, user_rows=rows).scores[:, -1]
+            start = np.minimum(end - 0.3, 0)
+            low, high = calibrator.chances(np.column_stack([start, end]), traits).T
+            matches = calibrator.chances(probe.table(rows), traits, standard.standings[probed]).mean(axis=1) * items
+            return np.array([np.maximum(1 - low / high, 0.01) / (end - start), end, matches])
 
         slopes, ends, matches = np.hstack(workers.each(of_block, workers.blocks(users, _USERS_AT_ONCE)))
         # A hit is scored against the ideal list of a user who has that match, and so one more than expected.

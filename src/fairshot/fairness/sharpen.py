@@ -19,13 +19,12 @@ from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product
 
 _CONTENT_WEIGHTS = (0.0, 0.25)
-_PENALTIES = (0.7, 4.0)
+_PENALTIES = (0.25, 1.0, 4.0)
 _SHARES = (1 / 3, 2 / 3)
 _HALVINGS = 4
 _TWIN_PENALTY = 0.7
-# With no true holdout, the history must explain this much of how users' scores differ; half the gain is trusted.
+# With no true holdout, the history must explain this much of how users' scores differ.
 _LEAST_EXPLAINED = 0.85
-_TWIN_TRUST = 0.5
 
 
 @dataclass(frozen=True)
@@ -58,7 +57,8 @@ def unsharpened(problem: Problem, trial: Trial, reason: str) -> Sharpened:
 def sharpen(problem: Problem, trial: Trial) -> Sharpened:
     """Sharpen the scorer if the trial shows that it helps."""
     coordinates = score_coordinates(trial.scorer, trial.taught_rows)
-    base = _twin(problem, trial, coordinates) if trial.in_sample else trial.scorer.for_items(trial.held_rows)
+    base = trial.scorer.for_items(trial.held_rows)
+    rival = _twin(problem, trial, coordinates) if trial.in_sample else base
     likes = problem.likes[:, trial.taught_rows]
     refinements = {}
     for weight in _CONTENT_WEIGHTS if problem.features is not None else (0.0,):
@@ -66,7 +66,7 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
         for penalty, scorer in zip(_PENALTIES, ridge(likes, features, trial.taught_rows, _PENALTIES), strict=True):
             refinements[weight, penalty] = scorer.for_items(trial.held_rows)
     recipes = [_Recipe(*key, share) for key, share in product(refinements, _SHARES[:1] if trial.in_sample else _SHARES)]
-    recipe, gain, error = _cross_fit(base, refinements, recipes, trial.holdout, problem.seed)
+    recipe, gain, error = _cross_fit(rival, refinements, recipes, trial.holdout, problem.seed)
     if gain.mean() <= error.mean():
         return unsharpened(problem, trial, "the held-out items showed no clear gain")
 
@@ -80,7 +80,8 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
             problem, trial, "the vectors may know more than the interactions, and only --holdout can tell"
         )
 
-    spendable = np.minimum(gain - error, _TWIN_TRUST * gain) if trial.in_sample else gain - error
+    # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
+    spendable = gain if trial.in_sample else gain - error
     source = "a linear stand-in for the vectors, as there is no --holdout" if trial.in_sample else "the held-out items"
     note = f"Sharpened: NDCG@{problem.k} rose {gain[-1]:.1%} ± {error[-1]:.1%} on {source}."
     held = _blend(base, refinements[recipe.content_weight, recipe.penalty], recipe.share)
