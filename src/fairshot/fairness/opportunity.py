@@ -1,19 +1,24 @@
 """`opportunity`: the highest true positive rate for the worst-off new items that the accuracy budget allows."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Floats
+from fairshot.arrays import Floats, Sparse
 from fairshot.fairness.base import Figures, Method, Problem, Repair, Unchanged
-from fairshot.fairness.calibration import Standardised, calibrate
-from fairshot.fairness.market import Outcome, open_market
+from fairshot.fairness.budget import Budget
+from fairshot.fairness.calibration import Calibrator, Standardised, calibrate
+from fairshot.fairness.market import Market, Outcome, open_market
 from fairshot.fairness.prices import Solution, choose_floor, hold_floor
 from fairshot.fairness.pricing import Scale
 from fairshot.fairness.sharpen import sharpen, unsharpened
+from fairshot.metrics.holdout import Holdout
 from fairshot.metrics.mdg import summary
 from fairshot.progress import stage
+from fairshot.ranking.scorer import Product
+
+_BISECTIONS, _REHEARSAL_BISECTIONS = 8, 4
 
 
 class Opportunity(Method):
@@ -29,36 +34,69 @@ class Opportunity(Method):
         sharpened = sharpen(problem, trial) if self.sharpen else unsharpened(problem, trial, "sharpen is false")
 
         with stage("Calibrating"):
-            held = Standardised.of(sharpened.trial, sharpened.trial_before, problem.likes[:, trial.taught_rows], seed)
-            calibrator, item_error = calibrate(held, problem.likes[:, trial.held_rows], seed)
-            base = problem.scorer.for_items(problem.pool_rows)
-            pool = Standardised.of(sharpened.pool, base, problem.likes[:, problem.warm_rows], seed)
-            scale = Scale.of(pool, calibrator, problem.k, seed)
-            cutoffs = trial.holdout.pool_cutoffs
-            market = open_market(pool, base, scale, calibrator, problem.barred, cutoffs, seed)
+            base = sharpened.trial_before
+            standard = Standardised.of(sharpened.trial, base, problem.likes[:, trial.taught_rows], seed)
+            calibrator, item_error = calibrate(standard, problem.likes[:, trial.held_rows], seed)
+            held = _Shelf.of(standard, base, calibrator, sparse.csr_array(base.shape), trial.holdout.cutoffs, seed)
+            budget = Budget(problem.max_loss, sharpened.gain, sharpened.doubt, item_error)
+            # Promotion looks cheaper than it is among items whose matches the scorer remembers.
+            if not trial.in_sample:
+                budget = _rehearsed(budget, held, trial.holdout)
 
-        free = Solution.free(market)
-        allowed = 1 - (1 - problem.max_loss) / (1 + sharpened.spendable)
-        solution = choose_floor(market, free, allowed, item_error)
+            base, cutoffs = problem.scorer.for_items(problem.pool_rows), trial.holdout.pool_cutoffs
+            standard = Standardised.of(sharpened.pool, base, problem.likes[:, problem.warm_rows], seed)
+            pool = _Shelf.of(standard, base, calibrator, problem.barred, cutoffs, seed)
+        solution = choose_floor(pool.market, pool.free, budget, _BISECTIONS)
+
         # The model would overrate its own reordering, so the base's accuracy comes from the measured gain.
-        before = _figures(market.base_outcome(), free.outcome.ndcg.sum(axis=0) / (1 + sharpened.gain), cutoffs)
-        expected = before, _figures(solution.outcome, solution.outcome.ndcg.sum(axis=0), cutoffs)
+        accuracy = pool.free.outcome.ndcg.sum(axis=0)
+        expected = (
+            _figures(pool.market.base_outcome(), accuracy / (1 + budget.gain), cutoffs),
+            _figures(solution.outcome, accuracy * (1 - budget.cost(pool.free.outcome, solution.outcome)), cutoffs),
+        )
         if not solution.prices.any():
             notes = [sharpened.note, "No floor both fits the budget and helps, so no item is promoted."]
             return Repair(sharpened.pool, notes, expected, (sharpened.trial_before, sharpened.trial))
-        scorer = scale.priced(pool, solution.prices, market.pivots)
-
-        with stage("Checking on the held-out items"):
-            cutoffs, nothing = trial.holdout.cutoffs, sparse.csr_array(held.scorer.shape)
-            scale = Scale.of(held, calibrator, cutoffs[-1], seed)
-            market = open_market(held, sharpened.trial_before, scale, calibrator, nothing, cutoffs, seed)
-            free = Solution.free(market)
-            rehearsed = scale.priced(held, hold_floor(market, solution.floor, free, free).prices, market.pivots)
         note = (
             f"Promoted {np.count_nonzero(solution.prices):,} of the {len(solution.prices):,} new items. "
             "The floor is an expectation, not a guarantee; very sparse data gains little."
         )
-        return Repair(scorer, [sharpened.note, note], expected, (sharpened.trial_before, rehearsed))
+        rehearsal = held.scorer(hold_floor(held.market, solution.floor, held.free, held.free))
+        return Repair(pool.scorer(solution), [sharpened.note, note], expected, (sharpened.trial_before, rehearsal))
+
+
+@dataclass(frozen=True)
+class _Shelf:
+    """A set of items, the pool or the held-out ones, ready to be priced."""
+
+    standard: Standardised
+    scale: Scale
+    market: Market
+    free: Solution
+
+    @classmethod
+    def of(
+        cls,
+        standard: Standardised,
+        base: Product,
+        calibrator: Calibrator,
+        barred: Sparse,
+        cutoffs: tuple[int, ...],
+        seed: int,
+    ) -> "_Shelf":
+        scale = Scale.of(standard, calibrator, cutoffs[-1], seed)
+        market = open_market(standard, base, scale, calibrator, barred, cutoffs, seed)
+        return cls(standard, scale, market, Solution.free(market))
+
+    def scorer(self, solution: Solution) -> Product:
+        return self.scale.priced(self.standard, solution.prices, self.market.pivots)
+
+
+def _rehearsed(budget: Budget, held: _Shelf, holdout: Holdout) -> Budget:
+    """Price the held-out items, and learn how the true cost compares with the expected one."""
+    solution = choose_floor(held.market, held.free, budget, _REHEARSAL_BISECTIONS)
+    before, after = (holdout.accuracy(held.scorer(one).table(holdout.user_rows)) for one in (held.free, solution))
+    return budget.corrected(held.free.outcome, solution.outcome, (before - after) / np.maximum(before, 1e-9))
 
 
 def _figures(outcome: Outcome, accuracy: Floats, cutoffs: tuple[int, ...]) -> Figures:

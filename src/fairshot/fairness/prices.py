@@ -5,15 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from fairshot.arrays import Floats
+from fairshot.fairness.budget import Budget
 from fairshot.fairness.market import Market, Outcome
 from fairshot.progress import track
 
 # The floor gives way a little as a price grows, so an item that nobody can be found for cannot drain the budget.
 _GIVE = 0.5
 _HIGHEST_FLOOR = 2.4  # Times the mean expected MDG.
-_BISECTIONS = 7
 _FIRST_ROUNDS, _LATER_ROUNDS = 20, 8
-_STANDARD_ERRORS = 2
 _NOISE_IN_ZERO_SHARE = 1e-4
 
 
@@ -45,23 +44,18 @@ def hold_floor(market: Market, floor: float, free: Solution, start: Solution) ->
     return Solution(floor, prices, outcome)
 
 
-def choose_floor(market: Market, free: Solution, allowed: Floats, item_error: float) -> Solution:
-    """The highest floor whose loss, a share of NDCG at each cutoff, is `allowed` with a margin for noise.
+def choose_floor(market: Market, free: Solution, budget: Budget, bisections: int) -> Solution:
+    """The highest floor that the budget allows.
 
     The budget is a limit, not an amount to spend: a floor that leaves more items reaching nobody is too high.
-    `item_error` is the relative error of one item's expected matches.
     """
-    total = free.outcome.ndcg.sum(axis=0)
     best, latest, high = free, free, _HIGHEST_FLOOR
-    for _ in track(range(_BISECTIONS), "Pricing", _BISECTIONS):
+    for _ in track(range(bisections), "Pricing", bisections):
         # Most budgets end in the lower part of the range, so the first cut is made there.
         floor = high / 4 if latest is free else (best.floor + high) / 2
         latest = hold_floor(market, floor, free, latest)
-        changes = latest.outcome.ndcg - free.outcome.ndcg
-        # Items' errors are independent, so this margin widens as fewer items carry the change.
-        margin = _STANDARD_ERRORS * item_error * np.sqrt(np.square(changes).sum(axis=0))
-        affordable = np.all(margin - changes.sum(axis=0) <= allowed * total)
-        if affordable and latest.outcome.zero_share <= best.outcome.zero_share + _NOISE_IN_ZERO_SHARE:
+        helps = latest.outcome.zero_share <= best.outcome.zero_share + _NOISE_IN_ZERO_SHARE
+        if helps and budget.allows(free.outcome, latest.outcome):
             best = latest
         else:
             high = floor

@@ -35,7 +35,7 @@ class Sharpened:
     trial: Product
     pool: Product
     gain: Floats
-    spendable: Floats
+    doubt: Floats  # The part of the gain that may be noise.
     note: str
 
 
@@ -67,7 +67,9 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
             refinements[weight, penalty] = scorer.for_items(trial.held_rows)
     recipes = [_Recipe(*key, share) for key, share in product(refinements, _SHARES[:1] if trial.in_sample else _SHARES)]
     recipe, gain, error = _cross_fit(rival, refinements, recipes, trial.holdout, problem.seed)
-    if gain.mean() <= error.mean():
+    # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
+    doubt = np.zeros_like(error) if trial.in_sample else error
+    if gain.mean() <= doubt.mean():
         return unsharpened(problem, trial, "the held-out items showed no clear gain")
 
     if trial.scorer is not problem.scorer:
@@ -80,14 +82,11 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
             problem, trial, "the vectors may know more than the interactions, and only --holdout can tell"
         )
 
-    # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
-    spendable = gain if trial.in_sample else gain - error
     source = "a linear stand-in for the vectors, as there is no --holdout" if trial.in_sample else "the held-out items"
     note = f"Sharpened: NDCG@{problem.k} rose {gain[-1]:.1%} ± {error[-1]:.1%} on {source}."
     held = _blend(base, refinements[recipe.content_weight, recipe.penalty], recipe.share)
-    # Noise alone may not take the budget away, but a loss that was measured at some cutoff does.
     return Sharpened(
-        base, held, _blend(pool, refinement, recipe.share), gain, np.maximum(spendable, np.minimum(gain, 0)), note
+        base, held, _blend(pool, refinement, recipe.share), gain, np.minimum(doubt, np.maximum(gain, 0)), note
     )
 
 

@@ -183,5 +183,8 @@ def _check_shapes(policy: Contents) -> None:
         agree &= scorer.items.shape == (items, *scorer.users.shape[1:]) and scorer.users.ndim == 2
         agree &= scorer.users.dtype == scorer.items.dtype == np.float32
         agree &= bool(np.all((policy.scorer_rows >= 0) & (policy.scorer_rows < len(scorer.users))))
+        if terms := scorer.terms:
+            agree &= terms.history.shape == (len(scorer.users), terms.features.shape[0])
+            agree &= terms.items.shape == (items, terms.features.shape[1])
     if not agree:
         raise ValueError("its arrays do not fit together")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -9,6 +10,8 @@ from scipy import sparse
 
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, scaled_rows
 from fairshot.ranking import workers
+from fairshot.ranking.simd import GROUP
+from fairshot.ranking.sparse_kernels import Rows, add_terms, fill_profiles
 
 Tiles = Callable[[slice], Floats]
 
@@ -52,6 +55,18 @@ class Terms:
     features: Sparse  # Past items × features.
     items: Sparse  # Items × features.
 
+    @cached_property
+    def arrays(self) -> list[Rows]:
+        """The three matrices in the one set of types that the kernels are compiled for."""
+        return [
+            (
+                matrix.indptr.astype(np.int64),
+                np.require(matrix.indices, np.int32, "W"),
+                np.require(matrix.data, np.float32, "W"),
+            )
+            for matrix in (self.history, self.features, self.items)
+        ]
+
 
 @dataclass(frozen=True)
 class Product:
@@ -69,11 +84,13 @@ class Product:
         users, terms = self.users[user_rows], self.terms
         if terms is None:
             return lambda items: users @ self.items[items].T
-        profiles = (terms.history[user_rows] @ terms.features).T.toarray(order="C")
+        history, features, item_features = terms.arrays
+        profiles = np.zeros((-(-len(users) // GROUP), terms.features.shape[1], GROUP), np.float32)
+        fill_profiles(user_rows.astype(np.int64), history, features, profiles)
 
         def tile(items: slice) -> Floats:
             scores = users @ self.items[items].T
-            scores += (terms.items[items] @ profiles).T
+            add_terms(profiles, item_features, items.start or 0, scores)
             return scores
 
         return tile

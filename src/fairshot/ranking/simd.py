@@ -9,6 +9,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 32
+GROUP = 16
 
 
 def operation(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -93,6 +94,20 @@ def count_above(_: Any, values: Any, count: Any, start: Any, out: Any) -> Any:
         store(builder, address(context, builder, out, target, offset), builder.load(total))
 
     return types.void(values, types.intp, types.intp, out), generate
+
+
+@operation
+def add_scaled(_: Any, sums: Any, factor: Any, values: Any, start: Any) -> Any:
+    """Add `factor` times the `GROUP` values from `start` to the sums."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector = ir.VectorType(ir.FloatType(), GROUP)
+        target = address(context, builder, sums, arguments[0], ir.IntType(64)(0))
+        added = load(builder, address(context, builder, values, *arguments[2:]), vector)
+        scaled = builder.fmul(splat(builder, arguments[1], GROUP), added)
+        store(builder, target, builder.fadd(load(builder, target, vector), scaled))
+
+    return types.void(sums, types.float32, values, types.intp), generate
 
 
 @operation

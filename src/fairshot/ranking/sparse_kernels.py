@@ -1,0 +1,37 @@
+"""Kernels for a scorer's sparse terms. They work on `GROUP` users at once, so that each feature fills a cache line."""
+
+import numpy as np
+
+from fairshot.arrays import Floats, Ints
+from fairshot.ranking.jit import kernel
+from fairshot.ranking.simd import GROUP, add_scaled
+
+Rows = tuple[Ints, Ints, Floats]  # A CSR matrix: indptr, indices, data.
+
+
+@kernel
+def fill_profiles(user_rows: Ints, history: Rows, features: Rows, profiles: Floats) -> None:
+    """Add `history[user_rows] @ features` to `profiles`, which is groups × features × `GROUP`."""
+    (starts, items, weights), (feature_starts, columns, values) = history, features
+    for user in range(len(user_rows)):
+        profile, lane, row = profiles[user // GROUP], np.uint64(user % GROUP), user_rows[user]
+        for entry in range(starts[row], starts[row + 1]):
+            item, weight = items[entry], weights[entry]
+            for at in range(np.uint64(feature_starts[item]), np.uint64(feature_starts[item + 1])):
+                profile[np.uint64(columns[at]), lane] += weight * values[at]
+
+
+@kernel
+def add_terms(profiles: Floats, items: Rows, first: int, tile: Floats) -> None:
+    """Add the profiles' products with the items from `first` on to the tile."""
+    starts, columns, values = items
+    sums = np.empty(GROUP, np.float32)
+    for group in range(len(profiles)):
+        profile, rows = profiles[group], tile[group * GROUP : (group + 1) * GROUP]
+        for item in range(tile.shape[1]):
+            for lane in range(GROUP):
+                sums[lane] = 0
+            for at in range(np.uint64(starts[first + item]), np.uint64(starts[first + item + 1])):
+                add_scaled(sums, values[at], profile, columns[at] * GROUP)
+            for lane in range(len(rows)):
+                rows[lane, item] += sums[lane]
