@@ -10,7 +10,7 @@ from fairshot.fairness.market import Market, Outcome
 from fairshot.progress import track
 
 # The floor gives way a little as a price grows, so an item that nobody can be found for cannot drain the budget.
-_GIVE = 0.5
+_GIVE = 0.25
 _HIGHEST_FLOOR = 2.4  # Times the mean expected MDG.
 _FIRST_ROUNDS, _LATER_ROUNDS = 20, 8
 _NOISE_IN_ZERO_SHARE = 1e-4

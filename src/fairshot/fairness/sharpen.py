@@ -21,7 +21,7 @@ from fairshot.ranking.scorer import Product
 _CONTENT_WEIGHTS = (0.0, 0.25)
 _PENALTIES = (0.25, 1.0, 4.0)
 _SHARES = (1 / 3, 2 / 3)
-_HALVINGS = 4
+_HALVINGS = 12
 _TWIN_PENALTY = 0.7
 # With no true holdout, the history must explain this much of how users' scores differ.
 _LEAST_EXPLAINED = 0.85
@@ -67,9 +67,14 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
             refinements[weight, penalty] = scorer.for_items(trial.held_rows)
     recipes = [_Recipe(*key, share) for key, share in product(refinements, _SHARES[:1] if trial.in_sample else _SHARES)]
     recipe, gain, error = _cross_fit(rival, refinements, recipes, trial.holdout, problem.seed)
-    # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
-    doubt = np.zeros_like(error) if trial.in_sample else error
-    if gain.mean() <= doubt.mean():
+    if trial.in_sample:
+        # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
+        doubt, helps = np.zeros_like(error), gain.mean() > 0
+    else:
+        # The pool is a sample of items too, and a small one strays further.
+        doubt = error * np.sqrt(1 + len(trial.held_rows) / len(problem.pool_rows))
+        helps = np.all(gain > doubt)
+    if not helps:
         return unsharpened(problem, trial, "the held-out items showed no clear gain")
 
     if trial.scorer is not problem.scorer:
@@ -85,9 +90,7 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
     source = "a linear stand-in for the vectors, as there is no --holdout" if trial.in_sample else "the held-out items"
     note = f"Sharpened: NDCG@{problem.k} rose {gain[-1]:.1%} ± {error[-1]:.1%} on {source}."
     held = _blend(base, refinements[recipe.content_weight, recipe.penalty], recipe.share)
-    return Sharpened(
-        base, held, _blend(pool, refinement, recipe.share), gain, np.minimum(doubt, np.maximum(gain, 0)), note
-    )
+    return Sharpened(base, held, _blend(pool, refinement, recipe.share), gain, doubt, note)
 
 
 def _standard(scorer: Product) -> Product:
