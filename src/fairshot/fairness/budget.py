@@ -38,8 +38,12 @@ class Budget:
         margin = np.hypot(self.doubt, _STANDARD_ERRORS * self.noise(free, priced))
         return bool(np.all((1 + self.gain) * (1 - self.cost(free, priced)) - margin >= 1 - self.max_loss))
 
-    def corrected(self, free: Outcome, priced: Outcome, measured: Floats) -> "Budget":
-        """This budget with its costs drawn towards the `measured` cost of these prices, as far as noise permits."""
-        expected, noise = self.cost(free, priced), self.noise(free, priced)
-        weight = _TRUST**2 * np.maximum(expected, 0) / ((_TRUST * expected) ** 2 + noise**2 + 1e-12)
-        return replace(self, realism=np.clip(1 + weight * (measured - expected), *_REALISM))
+    def corrected(self, free: Outcome, priced: Outcome, before: Floats, after: Floats) -> "Budget":
+        """This budget with its costs drawn towards a measured one, as far as the noise in items and users permits.
+
+        `before` and `after` are each user's true NDCG without and with these prices.
+        """
+        losses = (before - after) / np.maximum(before.mean(axis=0), 1e-9)
+        expected, variance = self.cost(free, priced), self.noise(free, priced) ** 2 + losses.var(axis=0) / len(losses)
+        weight = _TRUST**2 * np.maximum(expected, 0) / ((_TRUST * expected) ** 2 + variance + 1e-12)
+        return replace(self, realism=np.clip(1 + weight * (losses.mean(axis=0) - expected), *_REALISM))

@@ -95,8 +95,8 @@ class _Shelf:
 def _rehearsed(budget: Budget, held: _Shelf, holdout: Holdout) -> Budget:
     """Price the held-out items, and learn how the true cost compares with the expected one."""
     solution = choose_floor(held.market, held.free, budget, _REHEARSAL_BISECTIONS)
-    before, after = (holdout.accuracy(held.scorer(one).table(holdout.user_rows)) for one in (held.free, solution))
-    return budget.corrected(held.free.outcome, solution.outcome, (before - after) / np.maximum(before, 1e-9))
+    before, after = (holdout.by_user(held.scorer(one).table(holdout.user_rows)) for one in (held.free, solution))
+    return budget.corrected(held.free.outcome, solution.outcome, before, after)
 
 
 def _figures(outcome: Outcome, accuracy: Floats, cutoffs: tuple[int, ...]) -> Figures:

@@ -73,7 +73,9 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
     else:
         # The pool is a sample of items too, and a small one strays further.
         doubt = error * np.sqrt(1 + len(trial.held_rows) / len(problem.pool_rows))
-        helps = np.all(gain > doubt)
+        helps = gain[-1] > 2 * doubt[-1] and np.all(gain > -doubt)
+        # At a cutoff where the gain is unclear it is not spent, but its noise does not take the budget away.
+        doubt = np.minimum(doubt, np.maximum(gain, 0))
     if not helps:
         return unsharpened(problem, trial, "the held-out items showed no clear gain")
 

@@ -49,7 +49,13 @@ class Holdout:
         """The hits of the lists that a table of scores for `user_rows` gives."""
         return self.matches.hits(rank(Table(scores), self.cutoffs[-1]).columns)
 
+    def by_user(self, scores: Floats) -> Floats:
+        """NDCG as users with a match × cutoffs."""
+        hits = self.hits(scores)
+        return np.column_stack([ndcg(hits, cutoff) for cutoff in self.cutoffs])
+
     def accuracy(self, scores: Floats) -> Floats:
         """Mean NDCG at each cutoff."""
-        hits = self.hits(scores)
-        return np.array([ndcg(hits, cutoff).mean() if len(hits.ranks) else 0.0 for cutoff in self.cutoffs])
+        by_user = self.by_user(scores)
+        means: Floats = by_user.sum(axis=0) / max(len(by_user), 1)
+        return means
