@@ -11,8 +11,14 @@ from fairshot.data.vectors import checked
 from fairshot.errors import FairshotError
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import ITEM_BLOCK, USER_BLOCK, Product, Scorer
+from fairshot.ranking.screen import Screen, processor_features
+from fairshot.ranking.screen_kernels import screen_span
 from fairshot.ranking.selection import merge_tile
 from fairshot.ranking.ties import Ties
+
+_SCREEN_WIDTHS = range(24, 257)
+_LEAST_SCREENED = 2**32  # Multiplications. A smaller job would never win back the screen's compile time.
+_MOST_RESCORED = 0.12
 
 
 @dataclass(frozen=True)
@@ -41,16 +47,36 @@ def rank(
     barred = sparse.csr_array((len(rows), items)) if barred is None else barred
     starts, barred_columns = barred.indptr.astype(np.int64), barred.indices.astype(np.int32, copy=False)
 
-    def rank_block(block: slice) -> None:
+    spans = workers.blocks(items, ITEM_BLOCK * max(1, 4 * k // ITEM_BLOCK))
+
+    def rank_block(block: slice, screen: Screen | None) -> int:
+        """Fill in some users' lists; return how many exact scores the screen needed."""
         lists = ranked.scores[block], ranked.columns[block], ranked.lengths[block]
         ranked.scores[block], ranked.columns[block] = -np.inf, -1
         rules = starts[block.start : block.stop + 1], barred_columns, keys.users[block], keys.items
+        if screen and isinstance(scorer, Product):
+            users = screen.users(scorer.users[rows[block]])
+            return sum(screen_span(users, screen.items, span.start, span.stop, *rules, *lists) for span in spans)
         tiles = scorer.tiles(rows[block])
-        for span in workers.blocks(items, max(ITEM_BLOCK, 4 * k)):
+        for span in spans:
             merge_tile(tiles(span), span.start, *rules, *lists)
+        return 0
 
-    workers.each(rank_block, workers.blocks(len(rows), USER_BLOCK))
+    blocks, screen = workers.blocks(len(rows), USER_BLOCK), _screen_for(scorer, len(rows), k)
+    # The first block shows whether the screen rules out enough, as it may not for vectors of very unequal lengths.
+    if screen and rank_block(blocks.pop(0), screen) > _MOST_RESCORED * USER_BLOCK * items:
+        screen = None
+    workers.each(lambda block: rank_block(block, screen), blocks)
     return ranked
+
+
+def _screen_for(scorer: Scorer, users: int, k: int) -> Screen | None:
+    """A screen for a large dense job with short lists. With AVX-512, BLAS is as wide as the screen, so it is left to it."""
+    if not isinstance(scorer, Product) or scorer.terms or users < 4 * USER_BLOCK:
+        return None
+    items, width = scorer.items.shape
+    suits = width in _SCREEN_WIDTHS and k <= _MOST_RESCORED * items / 3 and users * items * width >= _LEAST_SCREENED
+    return Screen.of(scorer.items) if suits and processor_features() & {"+avx2", "+avx512f"} == {"+avx2"} else None
 
 
 def top_k(
