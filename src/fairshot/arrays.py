@@ -16,8 +16,8 @@ Sparse: TypeAlias = sparse.csr_array[Any, tuple[int, int]]
 def pairs_matrix(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Sparse:
     """A matrix with a 1 at each pair, however often and in whatever order the pair is given."""
     index = np.int32 if max(*shape, len(rows)) < 2**31 else np.int64
-    ones = np.ones(len(rows), np.float32)
-    matrix = sparse.csr_array((ones, (rows.astype(index), columns.astype(index))), shape=shape)
+    pairs: tuple[Ints, Ints] = rows.astype(index), columns.astype(index)
+    matrix: Sparse = sparse.csr_array((np.ones(len(rows), np.float32), pairs), shape=shape)
     matrix.data[:] = 1
     return matrix
 

@@ -101,7 +101,8 @@ def _matrices(tables: list[Pairs], users: Vocabulary, items: Vocabulary) -> tupl
     held_out = column_sizes(met[1]) > 0
     if len(both := np.flatnonzero(held_out & (column_sizes(met[0]) > 0))):
         raise FairshotError(
-            f"{len(both):,} items of {tables[1].name} are also in {tables[0].name}, such as {items.ids[int(both[0])]!r}. "
-            "A holdout has only items that the scorer never trained on. Remove them, or leave out --holdout."
+            f"{len(both):,} items of {tables[1].name} are also in {tables[0].name}, such as "
+            f"{items.ids[int(both[0])]!r}. A holdout has only items that the scorer never trained on. "
+            "Remove them, or leave out --holdout."
         )
     return met[0] + met[1], likes[0] + likes[1], held_out

@@ -16,6 +16,7 @@ from narwhals.typing import IntoDataFrame
 from fairshot.arrays import Floats
 from fairshot.data.cells import AmbiguousError, as_numbers
 from fairshot.data.delimited import read_delimited
+from fairshot.data.forks import refuse_forked_child
 from fairshot.data.headers import ITEM, USER, VALUE, Role, plain
 from fairshot.errors import FairshotError
 
@@ -103,6 +104,7 @@ class Reader:
         rating_column: str | None = None,
         min_rating: float | None = None,
     ) -> None:
+        refuse_forked_child()
         self.user, self.item, self.value = USER.named(user_column), ITEM.named(item_column), VALUE.named(rating_column)
         self.min_rating = min_rating
         self._wanted = [header for header in (user_column, item_column, rating_column) if header]

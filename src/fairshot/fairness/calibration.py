@@ -13,6 +13,7 @@ _MOST_CELLS = 2**23
 _FEWEST_USERS = 2000
 _MOST_EXAMPLES = 100_000  # Of matches, and again of other pairs.
 _USERS_FOR_STANDINGS = 4096
+_CELLS_IN_CACHE = 2**16
 _PENALTY = 1e-4
 
 
@@ -64,12 +65,15 @@ def _basis(scores: Floats) -> tuple[Floats, Floats, Floats]:
 
 
 def _asinh(values: Floats) -> Floats:
-    # NumPy's own is several times slower on processors without AVX-512.
-    return np.copysign(np.log(np.abs(values) + np.sqrt(values * values + 1)), values)
+    # NumPy's own is several times slower without AVX-512. Far below zero this form would cancel to log(0).
+    values = np.maximum(values, -100)
+    result: Floats = np.log(values + np.sqrt(values * values + 1))
+    return result
 
 
 def _sigmoid(logits: Floats) -> Floats:
-    return 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
+    chances: Floats = 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
+    return chances
 
 
 @dataclass(frozen=True)
@@ -87,10 +91,14 @@ class Calibrator:
         """The chances for a table of standardised scores. With no `standings`, they are an average item's."""
         linear = (traits @ self.coefficients).astype(np.float32)
         weights = np.logaddexp(0, linear[:, :3])
-        logits = linear[:, 3:] + sum(weights[:, [at]] * values for at, values in enumerate(_basis(scores)))
-        if standings is not None:
-            logits += (standings @ self.standing_weights).astype(np.float32)
-        return _sigmoid(logits)
+        by_item = np.float32(0) if standings is None else (standings @ self.standing_weights).astype(np.float32)
+        chances = np.empty(scores.shape, np.float32)
+        for rows in workers.blocks(len(scores), max(1, _CELLS_IN_CACHE // scores.shape[1])):
+            logits = linear[rows, 3:] + by_item
+            for at, values in enumerate(_basis(scores[rows])):
+                logits = logits + weights[rows, at, None] * values
+            chances[rows] = _sigmoid(logits)
+        return chances
 
 
 def calibrate(standard: Standardised, likes: Sparse, seed: int) -> tuple[Calibrator, float]:
@@ -101,7 +109,7 @@ def calibrate(standard: Standardised, likes: Sparse, seed: int) -> tuple[Calibra
     basis, labels = _basis(scores[rows, columns]), liked[rows, columns]
     standings = standard.standings[columns]
     sizes = np.bincount(rows, minlength=len(users))
-    weights /= max(weights @ labels, 1)
+    weights /= max(float(weights @ labels), 1)
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         linear = traits @ flat[:-2].reshape(-1, 4)
@@ -111,7 +119,7 @@ def calibrate(standard: Standardised, likes: Sparse, seed: int) -> tuple[Calibra
             logits += np.repeat(positive[:, at], sizes) * values
         chances = _sigmoid(logits)
         errors = weights * (chances - labels)
-        slopes = np.column_stack([np.bincount(rows, errors * values, len(users)) for values in (*basis, 1)])
+        slopes: Floats = np.column_stack([np.bincount(rows, errors * values, len(users)) for values in (*basis, 1)])
         slopes[:, :3] *= _sigmoid(linear[:, :3])
         value = weights @ (np.maximum(logits, 0) - np.log(np.maximum(chances, 1 - chances)) - labels * logits)
         gradient = np.r_[(traits.T @ slopes).ravel(), errors @ standings]

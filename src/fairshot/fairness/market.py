@@ -140,10 +140,11 @@ def open_market(
         own = rank(Table(scores), _OWN_REACH * k, barred=closed).columns
         wanted[np.nonzero(own >= 0)[0], own[own >= 0]] = True
         wanted[closed.nonzero()] = False
+        cells = np.flatnonzero(wanted)
         lists = rank(base, k, user_rows=block_rows, barred=closed)
         listed = lists.columns >= 0
         return (
-            wanted.sum(axis=1), np.nonzero(wanted)[1].astype(np.int32), chances[wanted], scores[wanted],
+            np.bincount(cells // items, minlength=len(wanted)), (cells % items).astype(np.int32), chances.take(cells), scores.take(cells),
             lists.lengths, lists.columns[listed], np.take_along_axis(chances, lists.columns, axis=1)[listed],
             chances.sum(axis=0, dtype=np.float64)[None],
         )  # fmt: skip

@@ -46,7 +46,9 @@ class Scale:
             matches = calibrator.chances(probe.table(rows), traits, standard.standings[probed]).mean(axis=1) * items
             return np.array([np.maximum(1 - low / high, 0.01) / (end - start), end, matches])
 
-        slopes, ends, matches = np.hstack(workers.each(of_block, workers.blocks(users, _USERS_AT_ONCE)))
+        slopes, ends, matches = np.hstack(
+            workers.each(of_block, workers.blocks(users, _USERS_AT_ONCE)), dtype=np.float32
+        )
         # A hit is scored against the ideal list of a user who has that match, and so one more than expected.
         ideal = ideal_dcg(matches + 1, k)
         return cls(slopes, ends, matches, np.minimum(ideal / ideal.mean() - 1, 1).astype(np.float32))

@@ -65,7 +65,10 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
         features = gaussian_features(coordinates, problem.features, weight, trial.taught_rows, problem.seed)
         for penalty, scorer in zip(_PENALTIES, ridge(likes, features, trial.taught_rows, _PENALTIES), strict=True):
             refinements[weight, penalty] = scorer.for_items(trial.held_rows)
-    recipes = [_Recipe(*key, share) for key, share in product(refinements, _SHARES[:1] if trial.in_sample else _SHARES)]
+    recipes = [
+        _Recipe(weight, penalty, share)
+        for (weight, penalty), share in product(refinements, _SHARES[:1] if trial.in_sample else _SHARES)
+    ]
     recipe, gain, error = _cross_fit(rival, refinements, recipes, trial.holdout, problem.seed)
     if trial.in_sample:
         # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.

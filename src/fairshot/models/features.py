@@ -26,7 +26,7 @@ class Features:
 
 def item_features(columns: list[Column], warm_rows: Ints, warm_counts: Ints) -> Features:
     """Encode each column by its kind. `warm_counts` are the warm items' numbers of interactions."""
-    blocks, kinds = [], {}
+    blocks, kinds = [], dict[str, str]()
     for column in columns:
         kinds[column.name] = column.kind
         if column.kind in ("identifier", "empty"):
@@ -59,7 +59,8 @@ def _bumps(values: pl.Series) -> Sparse:
     if values.drop_nulls().n_unique() < 2:
         return sparse.csr_array((len(values), 0), dtype=np.float32)
     distances = np.abs(_quantiles(values)[:, None] * (_BUMPS - 1) - np.arange(_BUMPS))
-    return sparse.csr_array(np.where(distances < 3, np.exp(-(distances**2) / 2), 0).astype(np.float32))
+    heights: Floats = np.where(distances < 3, np.exp(-(distances**2) / 2), 0).astype(np.float32)
+    return sparse.csr_array(sparse.csr_matrix(heights))
 
 
 def _tf_idf(tokens: pl.Series) -> Sparse:

@@ -70,7 +70,7 @@ class Batch:
 
         barred = sparse.csr_array(sparse.diags_array((known >= 0).astype(np.float32)) @ policy.seen[known])
         if exclude is not None:
-            barred += self._excluded(reader, exclude)
+            barred = barred + self._excluded(reader, exclude)
         self.items, self.item_keys, self.scorer, self.barred = policy.items.ids, policy.item_keys, policy.scorer, barred
         if candidates is not None:
             self._keep_only(Vocabulary.of(_read_ids(reader, candidates, reader.item, "candidates")))
@@ -89,7 +89,8 @@ class Batch:
         kept = np.unique(rows[rows >= 0])
         if not len(kept):
             raise FairshotError(
-                f"No candidate is in the policy's pool. The candidates include {candidates.ids[0]!r}; the pool has {self.items[0]!r}."
+                "No candidate is in the policy's pool. "
+                f"The candidates include {candidates.ids[0]!r}; the pool has {self.items[0]!r}."
             )
         if len(kept) < len(rows):
             self.served.notes.append(f"{len(rows) - len(kept):,} of the {len(rows):,} candidates are not in the pool.")
@@ -121,6 +122,6 @@ class Batch:
 def _read_ids(reader: Reader, ids: Ids, role: Role, label: str) -> pl.Series:
     role = role.or_bare_id()
     if not isinstance(ids, str | os.PathLike) and not hasattr(ids, "columns"):
-        values = [None if id_ is None else str(id_) for id_ in ids]  # type: ignore[union-attr]
+        values = [None if id_ is None else str(id_) for id_ in ids]
         ids = pl.DataFrame({f"{role.name}_id": values}, schema=[(f"{role.name}_id", pl.String)])
     return reader.read(ids, label, role).ids(role)  # type: ignore[arg-type]

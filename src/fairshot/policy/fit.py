@@ -104,7 +104,7 @@ def fit(
             columns=features.kinds,
             notes=data.notes + _notes(options, len(pool_rows), len(data.users) - len(scored), method) + repair.notes,
             expected=repair.expected and Change(before=repair.expected[0], after=repair.expected[1]),
-            holdout=trial and _rehearse(trial, repair),
+            holdout=_rehearse(trial, repair) if trial else None,
         )
     scorer_rows = np.full(len(data.users), len(scored), np.int32)
     scorer_rows[scored] = np.arange(len(scored))

@@ -24,7 +24,7 @@ class Policy(Contents):
     @property
     def base(self) -> "Policy":
         """The same policy with the base scorer's lists, to compare with."""
-        changes = {"method": "none", "notes": [], "expected": None, "holdout": None}
+        changes: dict[str, object] = {"method": "none", "notes": [], "expected": None, "holdout": None}
         return replace(self, scorer=self.base_scorer, summary=self.summary.model_copy(update=changes))
 
     def recommend(

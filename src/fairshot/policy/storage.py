@@ -21,6 +21,7 @@ from scipy import sparse
 
 from fairshot.arrays import Sparse
 from fairshot.data.files import PARTIAL, partial_path, replacing, writing
+from fairshot.data.forks import refuse_forked_child
 from fairshot.data.ids import Vocabulary
 from fairshot.errors import FairshotError
 from fairshot.policy.contents import Contents
@@ -123,6 +124,7 @@ def _sparse_arrays(name: str, matrix: Sparse) -> Arrays:
 
 def load(folder: Path, kind: type[Loaded]) -> Loaded:
     """Read a policy, and refuse one that is damaged or from a later format."""
+    refuse_forked_child()
     if not (folder / MANIFEST).is_file():
         raise FairshotError(f"{folder} is not a policy: it has no {MANIFEST}. Make one with fairshot fit.")
     try:
@@ -145,7 +147,8 @@ def _read(folder: Path, tries: int = _READ_TRIES) -> tuple[_Manifest, dict[str, 
     fields = json.loads((folder / MANIFEST).read_bytes())
     if isinstance(fields, dict) and fields.get("format") == _FORMAT and fields.get("version", VERSION) != VERSION:
         raise FairshotError(
-            f"The policy {folder} has format version {fields['version']}, but this fairshot reads version {VERSION}. Upgrade fairshot."
+            f"The policy {folder} has format version {fields['version']}, "
+            f"but this fairshot reads version {VERSION}. Upgrade fairshot."
         )
     manifest, files = _Manifest.model_validate(fields), dict[str, bytes]()
     for part, digest in manifest.sha256.items():

@@ -41,7 +41,9 @@ def split_items(likes: Sparse, warm: Flags, given: Flags, k: int, pool_size: int
 
 def trial_of_vectors(scorer: Product, split: Split | None) -> Trial | None:
     """The user's own scorer cannot be trained again, so it is in-sample on any items but their holdout's."""
-    return split and Trial(scorer, split.taught_rows, split.held_rows, split.holdout, in_sample=not split.given)
+    if split is None:
+        return None
+    return Trial(scorer, split.taught_rows, split.held_rows, split.holdout, in_sample=not split.given)
 
 
 def train(

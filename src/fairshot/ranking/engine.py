@@ -1,12 +1,13 @@
 """The one top-k engine: exact, in blocks, and the same at any thread count."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fairshot.arrays import Floats, Ints, Sparse
+from fairshot.arrays import Floats, Ints, Sparse, pairs_matrix
 from fairshot.data.vectors import checked
 from fairshot.errors import FairshotError
 from fairshot.ranking import workers
@@ -71,7 +72,7 @@ def rank(
 
 
 def _screen_for(scorer: Scorer, users: int, k: int) -> Screen | None:
-    """A screen for a large dense job with short lists. With AVX-512, BLAS is as wide as the screen, so it is left to it."""
+    """A screen for a large dense job with short lists. With AVX-512, BLAS multiplies as fast as the screen does."""
     if not isinstance(scorer, Product) or scorer.terms or users < 4 * USER_BLOCK:
         return None
     items, width = scorer.items.shape
@@ -84,7 +85,7 @@ def top_k(
     item_vectors: ArrayLike,
     k: int = 20,
     *,
-    exclude: sparse.sparray | sparse.spmatrix | None = None,
+    exclude: Sparse | sparse.csr_matrix[Any] | None = None,
     seed: int = 0,
     threads: int | None = None,
 ) -> tuple[Ints, Floats]:
@@ -98,7 +99,7 @@ def top_k(
         raise FairshotError(
             f"user_vectors is {scorer.users.shape[1]} wide, but item_vectors is {scorer.items.shape[1]}."
         )
-    barred = None if exclude is None else sparse.csr_array(exclude) != 0
+    barred = None if exclude is None else pairs_matrix(*exclude.nonzero(), exclude.shape)
     if barred is not None and barred.shape != scorer.shape:
         raise FairshotError(f"exclude has shape {barred.shape}, but users × items is {scorer.shape}.")
     with workers.using(threads):

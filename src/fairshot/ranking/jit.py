@@ -4,8 +4,12 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+import numpy as np
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+# Gives a value one integer type, so that a helper is compiled once however it is called.
+as_index = cast(Callable[[Any], int], np.intp)
 
 
 def kernel(function: Function) -> Function:

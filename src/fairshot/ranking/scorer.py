@@ -16,7 +16,7 @@ from fairshot.ranking.sparse_kernels import Rows, add_terms, fill_profiles
 Tiles = Callable[[slice], Floats]
 
 USER_BLOCK = 256
-ITEM_BLOCK = 4096
+ITEM_BLOCK = 4000  # Not a power of two, where the rows of a tile would compete for the same cache sets.
 
 
 class Scorer(Protocol):

@@ -33,7 +33,8 @@ def _padded(values: Floats, rows: int, columns: int) -> Floats:
 
 
 def _norms(values: Floats) -> Floats:
-    return np.sqrt(np.einsum("ij,ij->i", values, values))
+    norms: Floats = np.sqrt(np.einsum("ij,ij->i", values, values))
+    return norms
 
 
 @dataclass(frozen=True)

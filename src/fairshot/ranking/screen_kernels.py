@@ -8,7 +8,7 @@ from numba import types
 from numba.core import cgutils
 
 from fairshot.arrays import Floats, Ints, Keys
-from fairshot.ranking.jit import helper, kernel
+from fairshot.ranking.jit import as_index, helper, kernel
 from fairshot.ranking.selection import SLACK, bar, bisect, gather, place, threshold
 from fairshot.ranking.simd import LANES, address, call, load, operation, splat, store
 
@@ -147,7 +147,7 @@ def screen_span(
         row, vector = tile[user % _USERS_AT_ONCE, : last - first], user_vectors[user]
         listed_scores, listed = best_scores[user], best_columns[user]
         bar(row, first, barred[barred_starts[user] : barred_starts[user + 1]], _BARRED)
-        held = count = np.intp(lengths[user])
+        held = count = as_index(lengths[user])
         for at in range(held):
             scores[at], columns[at] = listed_scores[at], listed[at]
 
@@ -157,7 +157,7 @@ def screen_span(
             reached = listed_scores[k - 1]
         else:
             rough = threshold(row, k, maxima, _BARRED)
-            count = _rescore(row, np.intp(max(rough, _BARRED + 1)), vector, item_vectors, first, columns, scores, held)
+            count = _rescore(row, as_index(max(rough, _BARRED + 1)), vector, item_vectors, first, columns, scores, held)
             if rough > _BARRED:
                 for at in range(count, count + LANES):
                     scores[at] = np.nan
@@ -165,7 +165,7 @@ def screen_span(
                 reached = np.float32(max(low, bisect(scores, count, k, low, high)))
         # Any other item that reaches it has a rough score within the error of it.
         least = min(max(reached * scales[user] - errors[user], _BARRED + 1), -_BARRED - 1)
-        total = _rescore(row, np.intp(least), vector, item_vectors, first, columns, scores, count)
+        total = _rescore(row, as_index(least), vector, item_vectors, first, columns, scores, count)
         rescored += total - held
         count = 0
         for at in range(np.uint64(total)):

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from fairshot.arrays import Floats, Ints, Keys
-from fairshot.ranking.jit import helper, kernel
+from fairshot.ranking.jit import as_index, helper, kernel
 from fairshot.ranking.simd import LANES, bit_count, count_above, lowest_bit, passing, raise_maxima
 
 # Counting is quadratic. Past this many survivors (a large k, or a mass of ties) a heap is quicker.
@@ -40,7 +40,7 @@ def _behind(score: float, column: int, other_score: float, other: int, user_key:
 def bisect(values: NDArray[Any], count: int, k: int, low: float, high: float) -> float:
     """A threshold from `low` to `high` that at least k of the first `count` values reach, and few more; else -inf.
 
-    `count` is a multiple of `LANES`.
+    The values past `count`, up to a multiple of `LANES`, must be NaN.
     """
     found = -np.inf
     for _ in range(24):
@@ -117,7 +117,7 @@ def _sift(scores: Floats, columns: Ints, at: int, size: int, user_key: np.uint64
 @helper
 def _heap_sort(scores: Floats, columns: Ints, count: int, k: int, user_key: np.uint64, item_keys: Keys) -> None:
     """Bring the best k of the first `count` entries to the front, in order."""
-    top = np.intp(0)
+    top = as_index(0)
     for at in range(k // 2, -1, -1):
         _sift(scores, columns, at, k, user_key, item_keys)
     for at in range(k, count):
@@ -190,7 +190,7 @@ def merge_tile(
     for user in range(len(tile)):
         row, listed_scores, listed = tile[user], best_scores[user], best_columns[user]
         bar(row, first, barred[barred_starts[user] : barred_starts[user + 1]], np.nan)
-        held = np.intp(lengths[user])
+        held = as_index(lengths[user])
         least = listed_scores[k - 1] if held == k else threshold(row, k, maxima, -np.inf)
         count = gather(row, least, columns, held)
         if count == held:

@@ -97,17 +97,23 @@ def count_above(_: Any, values: Any, count: Any, start: Any, out: Any) -> Any:
 
 
 @operation
-def add_scaled(_: Any, sums: Any, factor: Any, values: Any, start: Any) -> Any:
-    """Add `factor` times the `GROUP` values from `start` to the sums."""
+def weighted_rows(_: Any, matrix: Any, rows: Any, weights: Any, start: Any, stop: Any, out: Any) -> Any:
+    """Write the sum of `weights[at] * matrix[rows[at]]`, from `start` to `stop`. The matrix is `GROUP` wide."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        vector = ir.VectorType(ir.FloatType(), GROUP)
-        target = address(context, builder, sums, arguments[0], ir.IntType(64)(0))
-        added = load(builder, address(context, builder, values, *arguments[2:]), vector)
-        scaled = builder.fmul(splat(builder, arguments[1], GROUP), added)
-        store(builder, target, builder.fadd(load(builder, target, vector), scaled))
+        matrix_array, row_array, weight_array, first, last, target = arguments
+        vector, index = ir.VectorType(ir.FloatType(), GROUP), first.type
+        total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
+        with cgutils.for_range_slice(builder, first, last, index(1)) as (at, _):
+            row = builder.zext(builder.load(address(context, builder, rows, row_array, at)), index)
+            values = load(
+                builder, address(context, builder, matrix, matrix_array, builder.mul(row, index(GROUP))), vector
+            )
+            weight = splat(builder, builder.load(address(context, builder, weights, weight_array, at)), GROUP)
+            builder.store(builder.fadd(builder.load(total), builder.fmul(weight, values)), total)
+        store(builder, address(context, builder, out, target, index(0)), builder.load(total))
 
-    return types.void(sums, types.float32, values, types.intp), generate
+    return types.void(matrix, rows, weights, types.intp, types.intp, out), generate
 
 
 @operation

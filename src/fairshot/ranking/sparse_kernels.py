@@ -4,7 +4,7 @@ import numpy as np
 
 from fairshot.arrays import Floats, Ints
 from fairshot.ranking.jit import kernel
-from fairshot.ranking.simd import GROUP, add_scaled
+from fairshot.ranking.simd import GROUP, weighted_rows
 
 Rows = tuple[Ints, Ints, Floats]  # A CSR matrix: indptr, indices, data.
 
@@ -29,9 +29,6 @@ def add_terms(profiles: Floats, items: Rows, first: int, tile: Floats) -> None:
     for group in range(len(profiles)):
         profile, rows = profiles[group], tile[group * GROUP : (group + 1) * GROUP]
         for item in range(tile.shape[1]):
-            for lane in range(GROUP):
-                sums[lane] = 0
-            for at in range(np.uint64(starts[first + item]), np.uint64(starts[first + item + 1])):
-                add_scaled(sums, values[at], profile, columns[at] * GROUP)
+            weighted_rows(profile, columns, values, starts[first + item], starts[first + item + 1], sums)
             for lane in range(len(rows)):
-                rows[lane, item] += sums[lane]
+                rows[lane, np.uint64(item)] += sums[lane]

@@ -37,8 +37,8 @@ def _value(key: str, value: float) -> str:
 
 
 def _with_interval(measures: Measures, key: str) -> str:
-    low, high = (_value(key, end) for end in measures.intervals[key])
-    return f"{_value(key, measures.figures[key])} ({low} to {high})"
+    low, high = (_value(key, end).removeprefix("0" if "share" not in key else "") for end in measures.intervals[key])
+    return f"{_value(key, measures.figures[key])} ({low}-{high})"
 
 
 def _key(name: str, cutoff: int) -> str:
@@ -58,8 +58,10 @@ def fit_lines(summary: Summary) -> list[str]:
     settings = ", ".join(f"{name}={value}" for name, value in summary.settings.items())
     kinds = "; ".join(f"{name} ({kind})" for name, kind in summary.columns.items())
     return [
-        f"Read {summary.interactions:,} distinct interactions of {summary.users:,} users; {summary.warm_items:,} items are warm.",
-        f"The pool has {summary.pool_items:,} items, of which {summary.new_items:,} are new. Lists have {summary.k} slots.",
+        f"Read {summary.interactions:,} distinct interactions of {summary.users:,} users; "
+        f"{summary.warm_items:,} items are warm.",
+        f"The pool has {summary.pool_items:,} items, of which {summary.new_items:,} are new. "
+        f"Lists have {summary.k} slots.",
         *([f"Catalogue columns: {kinds}."] if kinds else []),
         f"Scorer: {summary.model}. Method: {summary.method}." + (f" Settings: {settings}." if settings else ""),
         *summary.notes,
@@ -86,7 +88,7 @@ def fit_tables(summary: Summary) -> list[TextTable]:
             table(f"Expected on the pool, not measured (budget {summary.max_loss:g}% of NDCG)", summary.expected)
         )
     if held := summary.holdout:
-        items = "warm items, in-sample" if held.in_sample else "held-out items"
+        items = "warm items, in-sample, which flatters the base" if held.in_sample else "held-out items"
         tables.append(table(f"Seen on {held.items:,} {items} ({held.slots} slots stand for {summary.k})", held))
     return tables
 
