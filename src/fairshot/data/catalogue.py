@@ -84,6 +84,11 @@ def _mean(values: pl.Series) -> float:
     return float(np.mean(values.drop_nulls().to_numpy())) if values.count() else 0.0
 
 
+def _folded(text: pl.Expr) -> pl.Expr:
+    """One spelling for labels that differ in case, Unicode form or a closing full stop."""
+    return text.str.normalize("NFKC").str.to_lowercase().str.strip_chars_end(".")
+
+
 def _wrapped(cells: pl.Series) -> pl.Series:
     return cells.reshape((-1, 1)).arr.to_list().list.drop_nulls()
 
@@ -133,8 +138,8 @@ def _interpret(table: Table, name: str) -> tuple[Kind, pl.Series]:
             if _share(days, cells) >= _MOSTLY:
                 return "date", days
     if (entries := _entries(cells)) is not None:
-        return "list", entries.list.eval(pl.element().str.to_lowercase())
-    text = cells.cast(pl.String).str.to_lowercase()
+        return "list", entries.list.eval(_folded(pl.element()))
+    text = pl.select(_folded(pl.lit(cells).cast(pl.String))).to_series()
     if _mean(text.is_duplicated().filter(text.is_not_null())) >= 0.5 and _mean(text.str.count_matches(r"\s+")) <= 3:
         return "category", _wrapped(text)
     words = text.str.extract_all(_WORD)

@@ -41,7 +41,7 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() == cells.null_count():
         return numbers
-    text = cells.str.replace_all(r"[\s'’\p{Sc}%]", "").str.replace("−", "-", literal=True)  # noqa: RUF001
+    text = cells.str.normalize("NFKC").str.replace_all(r"[\s'’\p{Sc}%]", "").str.replace("−", "-", literal=True)  # noqa: RUF001
     if not text.str.contains(",", literal=True).any():
         return text.cast(pl.Float64, strict=False)
     point = text.set(~text.str.contains(_POINT), None).str.replace_all(",", "")

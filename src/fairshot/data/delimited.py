@@ -4,6 +4,7 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
@@ -33,10 +34,9 @@ def _filled(cells: Sequence[str]) -> int:
 def _layout(head: str, separator: str, roles: Sequence[Role]) -> _Layout | None:
     """The table as this separator would have it, with a merit to compare by."""
     reader = csv.reader(io.StringIO(head, newline=""), delimiter=separator, skipinitialspace=True)
-    try:
-        rows = [(row, reader.line_num, cells) for row, cells in enumerate(islice(reader, _HEAD_ROWS), 1)]
-    except csv.Error:
-        return None
+    rows = list[tuple[int, int, list[str]]]()
+    with suppress(csv.Error):  # The rows before a huge cell are enough to go by.
+        rows.extend((row, reader.line_num, cells) for row, cells in enumerate(islice(reader, _HEAD_ROWS), 1))
     rows = [entry for entry in rows if _filled(entry[2]) and not entry[2][0].lower().startswith("sep=")]
     if not rows:
         return None

@@ -23,6 +23,8 @@ from fairshot.errors import FairshotError
 Location: TypeAlias = str | os.PathLike[str]
 Source: TypeAlias = Location | IntoDataFrame
 
+_FOOTER = re.compile(r"(grand |sub)?totals?:?|sum:?|```", re.IGNORECASE)
+
 
 @dataclass(frozen=True)
 class Table:
@@ -121,7 +123,13 @@ class Reader:
         table = _tidy(name, headers, cells, header_row)
         self._seen.update(map(plain, table.frame.columns))
         for role in roles:
-            table.column(role)
+            column = table.column(role)
+            if header_row and table.frame.height and _FOOTER.fullmatch(table.frame[-1, column] or ""):
+                raise table.error(
+                    -1,
+                    column,
+                    f"{table.frame[-1, column]!r} looks like a footer, not an id. Remove the row, or move it up if it is data",
+                )
         if table.frame.is_empty() and not may_be_empty:
             raise FairshotError(f"{name} has a header but no rows.")
         return table

@@ -10,6 +10,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from fairshot.arrays import Floats
+from fairshot.data.cells import as_numbers
 from fairshot.data.headers import Role, plain
 from fairshot.data.ids import Vocabulary
 from fairshot.data.tables import Reader, Source, Table
@@ -88,6 +89,8 @@ def _read(reader: Reader, source: VectorSource, role: Role) -> Vectors:
     packed = [column for column in columns if _is_packed(table.frame[column])]
     if len(packed) == 1:
         return Vectors(table.name, ids, checked(_unpack(table, packed[0], ids), table.name, ids))
+    # A column with no number in it, such as a title, is no dimension.
+    columns = [column for column in columns if table.parsed(column, as_numbers).count()] or columns
     values = np.column_stack([table.numbers(column, ids) for column in columns])
     return Vectors(table.name, ids, checked(values, table.name, ids), tuple(map(plain, columns)))
 

@@ -1,6 +1,7 @@
 """Item features from the catalogue's columns."""
 
 from dataclasses import dataclass
+from typing import cast
 
 import numpy as np
 import polars as pl
@@ -60,7 +61,7 @@ def _bumps(values: pl.Series) -> Sparse:
         return sparse.csr_array((len(values), 0), dtype=np.float32)
     distances = np.abs(_quantiles(values)[:, None] * (_BUMPS - 1) - np.arange(_BUMPS))
     heights: Floats = np.where(distances < 3, np.exp(-(distances**2) / 2), 0).astype(np.float32)
-    return sparse.csr_array(sparse.csr_matrix(heights))
+    return cast(Sparse, sparse.csr_array(heights))
 
 
 def _tf_idf(tokens: pl.Series) -> Sparse:

@@ -11,7 +11,7 @@ from scipy import sparse
 
 from fairshot.arrays import Sparse
 from fairshot.data.headers import Role
-from fairshot.data.ids import Vocabulary
+from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.interactions import read_exclusions
 from fairshot.data.tables import Reader, Source
 from fairshot.errors import FairshotError
@@ -26,6 +26,7 @@ from fairshot.ranking.ties import Ties, id_keys
 Ids: TypeAlias = Source | Sequence[str | int]
 
 _ROWS_A_BLOCK = 2**20
+_FEWEST_BLOCKS = 8  # Of the engine's, so that its threads have work.
 
 
 @dataclass
@@ -79,6 +80,14 @@ class Batch:
     def _excluded(self, reader: Reader, source: Source) -> Sparse:
         pairs = read_exclusions(reader, source)
         excluded = pairs.matrix(self.users, self.policy.items)
+        if len(pairs.liked):
+            require_shared(
+                "user",
+                pairs.name,
+                pairs.user_ids,
+                "the policy",
+                Vocabulary.of(self.policy.users.ids, self.users.ids).ids,
+            )
         self.served.notes.append(
             f"{excluded.nnz:,} of the {len(pairs.liked):,} exclusions name a listed user and an item in the pool."
         )
@@ -99,7 +108,9 @@ class Batch:
 
     def blocks(self) -> Iterator[pl.DataFrame]:
         """The lists of one run of users after another."""
-        spans = workers.blocks(len(self.users), USER_BLOCK * max(8, _ROWS_A_BLOCK // (USER_BLOCK * self.k)))
+        spans = workers.blocks(
+            len(self.users), USER_BLOCK * max(_FEWEST_BLOCKS, _ROWS_A_BLOCK // (USER_BLOCK * self.k))
+        )
         for span in track(spans, "Ranking", len(spans)):
             ids = self.users.ids[span]
             ties = Ties(id_keys(ids, "user", self.policy.summary.seed), self.item_keys)

@@ -1,0 +1,112 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from scipy import sparse
+from scipy.special import expit
+
+from fairshot.fairness.budget import Budget
+from fairshot.fairness.calibration import Standardised, calibrate
+from fairshot.fairness.kernel_features import gaussian_features
+from fairshot.fairness.market import Outcome, open_market
+from fairshot.fairness.prices import Solution, choose_floor, hold_floor
+from fairshot.fairness.pricing import Scale
+from fairshot.metrics.hits import discount
+from fairshot.ranking.engine import rank
+from fairshot.ranking.scorer import Product
+
+USERS, ITEMS, K = 2000, 200, 10
+EVERYONE = np.arange(USERS)
+
+
+@pytest.fixture(scope="module")
+def world():
+    """Users whose true chances are known, taken through calibration to a market."""
+    rng = np.random.default_rng(0)
+    users = np.column_stack([rng.normal(0, 0.6, (USERS, 4)), np.ones(USERS)]).astype(np.float32)
+    base = Product(users, rng.normal(0, 0.8, (ITEMS, 5)).astype(np.float32))
+    truth = expit(base.table(EVERYONE) - 3.5)
+    likes = sparse.csr_array((rng.random(truth.shape) < truth).astype(np.float32))
+    standard = Standardised.of(base, base, sparse.csr_array((USERS, 1)), 0)
+    calibrator, _ = calibrate(standard, likes, 0)
+    chances = calibrator.chances(standard.scorer.table(EVERYONE), standard.traits, standard.standings)
+    scale = Scale.of(standard, calibrator, K, 0)
+    market = open_market(standard, base, scale, calibrator, sparse.csr_array(base.shape), (5, K), 0)
+    return SimpleNamespace(**locals(), free=Solution.free(market))
+
+
+def outcome(*parts):
+    return Outcome(np.zeros(0), np.ones(len(parts)), np.array(parts)[:, None], 0)
+
+
+def test_calibration_recovers_the_true_chances(world):
+    assert world.chances.mean() == pytest.approx(world.truth.mean(), rel=0.03)
+    assert np.corrcoef(world.chances.ravel(), world.truth.ravel())[0, 1] > 0.98
+
+
+def test_chances_rise_with_the_score_for_every_user(world):
+    scores = np.tile(np.linspace(-4, 6, 50, dtype=np.float32), (USERS, 1))
+    assert (np.diff(world.calibrator.chances(scores, world.standard.traits)) > 0).all()
+
+
+def test_no_prices_means_the_same_lists(world):
+    scorer = world.scale.priced(world.standard, np.zeros(ITEMS), world.market.pivots)
+    assert np.mean(rank(scorer, K).columns == rank(world.base, K).columns) > 0.9999
+    np.testing.assert_allclose(world.free.outcome.mdg, world.market.base_outcome().mdg, atol=1e-4)
+
+
+def test_the_market_foresees_the_lists_that_are_served(world):
+    solution = hold_floor(world.market, 0.5, world.free, world.free)
+    lists = rank(world.scale.priced(world.standard, solution.prices, world.market.pivots), K).columns
+    gains = np.take_along_axis(world.chances, lists, axis=1) * discount(np.arange(1, K + 1))
+    served = np.bincount(lists.ravel(), gains.ravel(), ITEMS) / world.chances.sum(axis=0)
+    np.testing.assert_allclose(solution.outcome.mdg, served, atol=0.004)
+
+
+def test_prices_lift_the_buried_items_to_the_floor_and_no_others(world):
+    solution = hold_floor(world.market, 0.5, world.free, world.free)
+    floor = 0.5 * world.free.outcome.mdg.mean()
+    assert np.quantile(world.free.outcome.mdg, 0.1) < 0.1 * floor
+    assert np.quantile(solution.outcome.mdg, 0.05) > 0.6 * floor
+    assert solution.prices.min() == 0
+    assert solution.outcome.mdg[solution.prices > 0].max() < 1.2 * floor
+
+
+def test_a_larger_budget_buys_a_higher_floor_and_is_kept(world):
+    budgets = [Budget(loss, np.zeros(2), np.zeros(2), 0) for loss in (0.005, 0.02)]
+    solutions = [choose_floor(world.market, world.free, budget, 8) for budget in budgets]
+    assert 0 < solutions[0].floor < solutions[1].floor
+    for budget, solution in zip(budgets, solutions, strict=True):
+        assert 0.8 * budget.max_loss < budget.cost(world.free.outcome, solution.outcome).max() <= budget.max_loss
+
+
+def test_a_floor_that_leaves_more_items_unreached_is_not_taken(world):
+    worse = replace(world.free.outcome, zero_share=world.free.outcome.zero_share + 0.01)
+    market = SimpleNamespace(outcome=lambda prices: worse)
+    assert choose_floor(market, world.free, Budget(0.5, np.zeros(2), np.zeros(2), 0), 3) is world.free
+
+
+def test_the_budget_by_hand():
+    # The cost is 2%, and its noise 0.1 × hypot(.03, .01) = 0.32%. With a gain of 2% the net is −0.04%.
+    free, priced = outcome(0.6, 0.4), outcome(0.57, 0.41)
+    budget = Budget(0.007, gain=np.array([0.02]), doubt=np.zeros(1), item_error=0.1)
+    assert budget.allows(free, priced)
+    assert not replace(budget, max_loss=0.006).allows(free, priced)
+    assert not replace(budget, doubt=np.array([0.003])).allows(free, priced)
+
+
+def test_a_measured_cost_corrects_the_expected_one_unless_it_is_noise():
+    free, priced, before = outcome(0.5, 0.5), outcome(0.49, 0.5), np.ones((100, 1))
+    budget = Budget(0.01, np.zeros(1), np.zeros(1), 0)
+    noise = np.resize([-0.5, 0.5], before.shape)
+    assert budget.corrected(free, priced, before, before - 0.02).realism == pytest.approx(2)
+    assert budget.corrected(free, priced, before, before - 0.02 + noise).realism == pytest.approx(1, abs=0.02)
+
+
+def test_kernel_features_multiply_to_the_kernel():
+    rng = np.random.default_rng(0)
+    points, content = rng.standard_normal((40, 3), np.float32), rng.random((40, 4), np.float32)
+    features = gaussian_features(points, sparse.csr_array(content), 0.25, np.arange(40), 0)
+    apart = [np.square(side[:, None] - side).sum(axis=2) for side in (points, content)]
+    np.testing.assert_allclose(features @ features.T, np.exp(-0.5 * apart[0] - 0.25 * apart[1]), atol=1e-3)

@@ -1,0 +1,104 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+import fairshot
+from fairshot import FairshotError
+
+
+def test_lists_do_not_depend_on_threads_or_on_the_order_of_rows_and_columns(shop, policy):
+    interactions, items = (table.sample(fraction=1, shuffle=True, seed=0) for table in (shop.interactions, shop.items))
+    repeated = pl.concat([interactions, interactions.head(99)])
+    for threads in (1, 2, 3):
+        other = fairshot.fit(repeated, items=items.select(items.columns[::-1]), pool="new", k=10, threads=threads)
+        assert other.recommend(threads=threads).equals(policy.recommend())
+
+
+def test_pandas_frames_give_the_same_lists(shop, policy):
+    interactions, items = (pd.DataFrame(table.to_dict(as_series=False)) for table in (shop.interactions, shop.items))
+    assert fairshot.fit(interactions, items=items, pool="new", k=10).recommend().equals(policy.recommend())
+
+
+def test_the_summary_says_what_was_read_and_chosen(shop, policy):
+    summary = policy.summary
+    assert (summary.interactions, summary.warm_items) == (
+        shop.interactions.height,
+        shop.interactions["item_id"].n_unique(),
+    )
+    assert summary.pool_items == summary.new_items == shop.items.height - summary.warm_items
+    assert summary.columns == {
+        "author": "category",
+        "genres": "list",
+        "pages": "number",
+        "title": "text",
+        "written": "number",
+    }
+    assert (summary.model, summary.method, summary.holdout.in_sample) == ("content", "opportunity", False)
+
+
+def test_the_default_pool_says_that_its_lists_are_the_base_ones(shop):
+    policy = fairshot.fit(shop.interactions, items=shop.items)
+    assert "Add --pool new" in policy.summary.notes[0]
+    assert len(policy.items) == shop.items.height
+    assert policy.recommend().join(shop.interactions, on=["user_id", "item_id"]).is_empty()
+
+
+@pytest.mark.parametrize("new", [1, 3, 12])
+def test_a_pool_of_few_items_is_listed_whole(new, shop):
+    kept = pl.concat([shop.interactions["item_id"].unique(), shop.truth["item_id"].unique().sort().head(new)])
+    policy = fairshot.fit(
+        shop.interactions, items=shop.items.filter(pl.col("item_id").is_in(kept.implode())), pool="new"
+    )
+    assert "no larger than k" in policy.summary.notes[0]
+    assert policy.recommend().height == new * len(policy.users)
+
+
+def test_new_items_with_no_content_are_ranked_soundly(shop):
+    blank = pl.col("item_id").is_in(shop.truth["item_id"].unique().sort().head(30).implode())
+    items = shop.items.with_columns(pl.when(~blank).then(pl.exclude("item_id")).name.keep())
+    policy = fairshot.fit(shop.interactions, items=items, pool="new", k=15)
+    before, after = (fairshot.audit(one.recommend(), truth=shop.truth)["ndcg@15"] for one in (policy.base, policy))
+    assert after > 0.98 * before
+
+
+def test_vectors_that_tell_no_items_apart_give_whole_lists():
+    users, items = np.nonzero(np.random.default_rng(0).random((100, 200)) < 0.1)
+    pairs = pl.DataFrame({"user_id": users, "item_id": items})
+    lists = fairshot.fit(pairs, user_vectors=np.ones((100, 2)), item_vectors=np.ones((250, 2)), pool="new").recommend()
+    assert lists.height == 100 * 20
+    assert lists["score"].is_finite().all()
+
+
+def test_ids_are_spelled_as_in_the_catalogue_else_as_in_the_interactions():
+    pairs = pl.DataFrame({"user_id": ["0.0"], "item_id": ["0"]})
+    items = pl.DataFrame({"item_id": ["0.0", "1.0", "7.0"]})
+    policy = fairshot.fit(pairs, items=items, user_vectors=np.ones((1, 1)), item_vectors=np.ones((2, 1)))
+    assert policy.recommend().rows() == [("0.0", "1.0", 1, 1.0)]
+    assert "1 items in The items table have no vector" in policy.summary.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (lambda shop: {"items": None}, "Nothing describes the new items"),
+        (lambda shop: {"items": shop.items.select("item_id")}, "needs a catalogue with a column"),
+        (lambda shop: {"items": shop.items.select(pl.col("item_id") + "x")}, "no item id in common"),
+        (lambda shop: {"items": shop.items.join(shop.interactions, on="item_id", how="semi")}, "no new items"),
+        (lambda shop: {"holdout": shop.interactions.head(3)}, "3 items of The holdout table are also in"),
+        (lambda shop: {"user_vectors": np.ones((1, 1))}, "together"),
+        (lambda shop: {"warm_after": 10**6}, "nothing to learn from"),
+        (lambda shop: {"method": "oportunity"}, "Did you mean opportunity"),
+        (lambda shop: {"set": {"sharpn": False}}, "Did you mean sharpen"),
+        (lambda shop: {"set": {"penalty": -1}}, "penalty cannot be -1"),
+        (lambda shop: {"pool": "all", "method": "opportunity"}, "Add --pool new"),
+        (lambda shop: {"k": 10**9}, "k cannot be"),
+        (lambda shop: {"max_loss": float("nan")}, "max_loss cannot be"),
+        (lambda shop: {"threads": 0}, "threads must be"),
+        (lambda shop: {"item_column": "skew"}, "No input has a column named 'skew'"),
+        (lambda shop: {"ignore_column": "autor"}, "no column named 'autor'"),
+    ],
+)
+def test_a_fit_that_cannot_be_done_names_the_cause(options, message, shop):
+    with pytest.raises(FairshotError, match=message):
+        fairshot.fit(shop.interactions, **{"items": shop.items, "pool": "new"} | options(shop))

@@ -1,0 +1,84 @@
+import multiprocessing
+
+import polars as pl
+import pytest
+import reference
+
+import fairshot
+from fairshot import FairshotError
+from fairshot.policy import batch
+
+
+def pairs(*rows):
+    return pl.DataFrame(list(rows), ["user_id", "item_id"], orient="row")
+
+
+@pytest.fixture(scope="module")
+def small():
+    """Ann prefers a, b, c; Bob c, b, a; Cy has no vector, and has met c, which is still new."""
+    users = pl.DataFrame({"user_id": ["ann", "bob"], "x": [2, -1]})
+    items = pl.DataFrame({"item_id": ["old", "a", "b", "c"], "x": [9, 3, 2, 1]})
+    met = pairs(("ann", "old"), ("bob", "old"), ("cy", "c"))
+    return fairshot.fit(met, user_vectors=users, item_vectors=items, pool="new", warm_after=2)
+
+
+def test_lists_by_hand(small):
+    assert "too little data" in small.summary.notes[-1]
+    assert small.recommend(["bob"]).rows() == [("bob", "c", 1, -1), ("bob", "b", 2, -2), ("bob", "a", 3, -3)]
+    assert reference.as_dict(small.recommend(k=1)) == {"ann": ["a"], "bob": ["c"], "cy": ["a"]}
+
+
+def test_a_fallback_is_marked_and_obeys_every_filter(small):
+    lists = small.recommend(
+        ["ann", "cy", "new"], candidates=["a", "c", "gone"], exclude=pairs(("new", "a"), ("ann", "c"))
+    )
+    assert lists.select("user_id", "item_id", "fallback").rows() == [
+        ("ann", "a", False),
+        ("cy", "a", True),
+        ("new", "c", True),
+    ]
+
+
+def test_writing_counts_short_and_fallback_lists(small, tmp_path):
+    served = small.write(tmp_path / "a.tsv", k=3, exclude=pairs(*(("ann", item) for item in "abc")))
+    assert (served.users, served.rows, served.short_lists, served.fallback_lists) == (3, 5, 2, 1)
+    assert pl.read_csv(tmp_path / "a.tsv", separator="\t")["user_id"].to_list() == ["bob"] * 3 + ["cy"] * 2
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"candidates": ["old"]}, "No candidate is in"),
+        ({"k": 0}, "k must be from 1"),
+        ({"exclude": pairs(("xann", "xa"))}, "no .* id in common"),
+    ],
+)
+def test_a_request_that_cannot_be_met_is_refused(options, message, small):
+    with pytest.raises(FairshotError, match=message):
+        small.recommend(**options)
+
+
+def test_blocks_join_up_and_another_k_is_pointed_out(policy, tmp_path, monkeypatch):
+    whole = policy.recommend(k=3)
+    monkeypatch.setattr(batch, "_ROWS_A_BLOCK", 1)
+    monkeypatch.setattr(batch, "_FEWEST_BLOCKS", 1)
+    assert policy.write(tmp_path / "a.parquet", k=3).notes == ["Fairness was planned for k = 10, not 3."]
+    assert pl.read_parquet(tmp_path / "a.parquet").equals(whole)
+
+
+def test_a_tie_depends_on_the_ids_and_not_on_who_else_is_there():
+    def lists(users, items):
+        vectors = pl.DataFrame({"id": users, "x": 1}), pl.DataFrame({"id": ["old", *items], "x": 1})
+        policy = fairshot.fit(pairs((users[-1], "old")), user_vectors=vectors[0], item_vectors=vectors[1], pool="new")
+        return reference.as_dict(policy.recommend())
+
+    few, many = lists(["y", "z"], "mnopqr"), lists(["a", "b", "y", "z"], "amnopqr")
+    assert few["y"] != few["z"]
+    assert all([item for item in many[user] if item != "a"] == few[user] for user in few)
+
+
+@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork")
+def test_a_forked_child_is_refused_rather_than_left_hanging(small, tmp_path):
+    small.save(tmp_path / "policy")
+    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(FairshotError, match="spawn"):
+        pool.apply_async(fairshot.load, (tmp_path / "policy",)).get(30)

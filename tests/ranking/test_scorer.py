@@ -1,0 +1,48 @@
+import numpy as np
+import pytest
+from scipy import sparse
+
+from fairshot.ranking.scorer import ITEM_BLOCK, Product, Terms
+
+USERS, ITEMS = 21, ITEM_BLOCK + 50
+
+
+def table(scorer):
+    return scorer.table(np.arange(scorer.shape[0]))
+
+
+@pytest.fixture(params=["dense", "with terms"])
+def pair(request):
+    """A scorer, and its scores worked out plainly."""
+    rng = np.random.default_rng(0)
+    users, items = (rng.standard_normal((rows, 5), np.float32) for rows in (USERS, ITEMS))
+    if request.param == "dense":
+        return Product(users, items), users @ items.T
+    shapes = (USERS, 30), (30, 40), (ITEMS, 40)
+    parts = [sparse.random_array(shape, density=0.15, format="csr", dtype=np.float32, rng=rng) for shape in shapes]
+    return Product(users, items, Terms(*parts)), users @ items.T + (parts[0] @ parts[1] @ parts[2].T).toarray()
+
+
+def test_tiles_equal_the_plain_product(pair):
+    scorer, scores = pair
+    rows = np.array([20, 3, 3])
+    np.testing.assert_allclose(scorer.tiles(rows)(slice(100, 333)), scores[rows, 100:333], atol=1e-5)
+
+
+def test_moments_equal_numpys(pair):
+    scorer, scores = pair
+    np.testing.assert_allclose(scorer.moments(), [scores.mean(axis=1), scores.std(axis=1)], atol=1e-5)
+
+
+def test_each_change_keeps_the_form_and_does_what_it_says(pair):
+    scorer, scores = pair
+    by_user, by_item, rows = np.linspace(0, 2, USERS), np.linspace(-1, 1, ITEMS), np.array([9, 2])
+    cases = [
+        (scorer.for_users(rows), scores[rows]),
+        (scorer.for_items(rows), scores[:, rows]),
+        (scorer.scaled(users=by_user, items=by_item), scores * np.outer(by_user, by_item)),
+        (scorer.plus(by_user, by_item), scores + np.outer(by_user, by_item)),
+        (scorer.with_average_user(), np.vstack([scores, scores.mean(axis=0)])),
+    ]
+    for changed, expected in cases:
+        np.testing.assert_allclose(table(changed), expected, atol=1e-5)

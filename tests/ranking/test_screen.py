@@ -1,0 +1,68 @@
+import numpy as np
+import pytest
+import reference
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy import sparse
+
+from fairshot.ranking import engine
+from fairshot.ranking.scorer import ITEM_BLOCK, Product, Table
+from fairshot.ranking.screen import Screen, processor_features
+
+pytestmark = pytest.mark.skipif("+avx2" not in processor_features(), reason="the screen needs AVX2")
+
+VECTORS = {
+    "gaussian": lambda rng, shape: rng.normal(size=shape),
+    "aligned": lambda rng, shape: 1 + 0.01 * rng.normal(size=shape),
+    "one axis": lambda rng, shape: rng.normal(size=shape) * (np.arange(shape[1]) == 0),
+    "unequal lengths": lambda rng, shape: rng.normal(size=shape) * rng.lognormal(0, 3, (shape[0], 1)),
+    "tiny": lambda rng, shape: 1e-12 * rng.normal(size=shape),
+    "huge": lambda rng, shape: 1e14 * rng.normal(size=shape),
+}
+SHAPES = {
+    "items": st.integers(1, 400) | st.just(2 * ITEM_BLOCK + 5),
+    "width": st.integers(1, 256),
+    "k": st.integers(1, 110),
+    "seed": st.integers(0, 99),
+}
+
+
+def screened(scorer, k, barred):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(engine, "_screen_for", lambda scorer, *_: Screen.of(scorer.items))
+        return engine.rank(scorer, k, barred=sparse.csr_array(barred))
+
+
+@pytest.mark.parametrize("kind", VECTORS)
+@settings(max_examples=25)
+@given(**SHAPES)
+def test_the_screen_loses_no_item(kind, items, width, k, seed):
+    rng = np.random.default_rng(seed)
+    scorer = Product(*(VECTORS[kind](rng, (rows, width)).astype(np.float32) for rows in (37, items)))
+    exact = scorer.users.astype(float) @ scorer.items.astype(float).T
+    listed = np.take_along_axis(exact, screened(scorer, k, np.zeros(exact.shape)).columns, axis=1)
+    scale = np.abs(exact).max(axis=1, keepdims=True)
+    np.testing.assert_allclose(listed / scale, reference.best_scores(exact, min(k, items)) / scale, atol=2e-5)
+
+
+@given(barred_share=st.sampled_from([0, 0.5, 0.99]), **SHAPES)
+def test_ties_and_exclusions_fall_as_without_the_screen(barred_share, items, width, k, seed):
+    # Small whole numbers multiply exactly, so both paths see the very same ties.
+    rng = np.random.default_rng(seed)
+    scorer = Product(*(rng.integers(-2, 3, (rows, width)).astype(np.float32) for rows in (37, items)))
+    scorer.users[0] = 0
+    barred = rng.random(scorer.shape) < barred_share
+    plain = engine.rank(Table(scorer.users @ scorer.items.T), k, barred=sparse.csr_array(barred))
+    ranked = screened(scorer, k, barred)
+    assert np.array_equal(ranked.columns, plain.columns)
+    assert np.array_equal(ranked.scores, plain.scores)
+
+
+@pytest.mark.parametrize(("kind", "blocks"), [("gaussian", 3), ("aligned", 1)])
+def test_the_screen_is_dropped_where_it_rules_out_little(kind, blocks, monkeypatch):
+    rng, calls, kernel = np.random.default_rng(0), [], engine.screen_span
+    scorer = Product(*(VECTORS[kind](rng, (rows, 64)).astype(np.float32) for rows in (700, 3000)))
+    monkeypatch.setattr(engine, "screen_span", lambda *arguments: calls.append(1) or kernel(*arguments))
+    ranked = screened(scorer, 10, np.zeros(scorer.shape))
+    assert len(calls) == blocks
+    np.testing.assert_allclose(ranked.scores, reference.best_scores(scorer.users @ scorer.items.T, 10), rtol=1e-5)
