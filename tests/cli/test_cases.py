@@ -6,7 +6,8 @@ import polars as pl
 import pytest
 import reference
 
-SAME = "clean float-ids leading-zeros long-ids ids-that-look-missing repeated-rows other-scripts spreadsheet spaces shuffled"
+SAME = """clean float-ids leading-zeros long-ids ids-that-look-missing
+repeated-rows other-scripts spreadsheet spaces shuffled"""
 FIGURES = {"ndcg@15": 0.35493, "mdg_all": 0.3125, "mdg_min10": 0, "mdg_max10": 0.75, "mdg_zero_share": 0.5}
 
 

@@ -16,7 +16,7 @@ def test_the_demo_and_the_guides_commands_run(command, tmp_path):
     status, output = command("demo")
     assert status == 0
     assert output.startswith("This is a generated")
-    before, after = map(float, re.search(r"matches: ([\d.]+)% .* With fairshot ([\d.]+)%", output).groups())
+    before, after = map(float, re.search(r"goes from ([\d.]+)% to ([\d.]+)%", output).groups())
     assert after < 0.75 * before
     guide = (ROOT / "docs" / "guide.md").read_text().replace("\\\n", "")
     lines = [line for line in guide.splitlines() if line.startswith("fairshot ") and "fairshot-demo/" in line]

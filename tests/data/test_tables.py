@@ -31,10 +31,11 @@ def rows(source, **options):
         'user_id, item_id\n"u1", "007"\n u2 , NA\n',
         ",user_id,item_id\n0,u1,007,\n1,u2,NA,\n",
         'user_id,item_id,note\nu1,007,a 5" disk\nu2,NA,"two\nlines"\n',
+        'user_id\titem_id\tname\nu1\t007\t"Weird Al" Y\nu2\tNA\tx\n',
         "user_id;item_id;rating\nu1;007;4,5\nu2;NA;1\nu3;x;0\nu4;x;-1\n",
         f"user_id,item_id,note\nu1,007,{'x' * 200_000}\nu2,NA,\n",
     ],
-    ids=range(12),
+    ids=range(13),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(text, write):
     assert rows(write(text)) == ROWS

@@ -54,6 +54,12 @@ def test_a_pool_of_few_items_is_listed_whole(new, shop):
     assert policy.recommend().height == new * len(policy.users)
 
 
+def test_a_holdout_too_small_to_measure_on_does_not_switch_fairness_off(shop):
+    summary = fairshot.fit(shop.interactions, items=shop.items, holdout=shop.truth.head(3), pool="new").summary
+    assert "holdout is too small" in summary.notes[0]
+    assert summary.notes[-1].startswith("Promoted")
+
+
 def test_new_items_with_no_content_are_ranked_soundly(shop):
     blank = pl.col("item_id").is_in(shop.truth["item_id"].unique().sort().head(30).implode())
     items = shop.items.with_columns(pl.when(~blank).then(pl.exclude("item_id")).name.keep())

@@ -29,9 +29,7 @@ def test_lists_by_hand(small):
 
 
 def test_a_fallback_is_marked_and_obeys_every_filter(small):
-    lists = small.recommend(
-        ["ann", "cy", "new"], candidates=["a", "c", "gone"], exclude=pairs(("new", "a"), ("ann", "c"))
-    )
+    lists = small.recommend(["ann", "cy", "new"], candidates=["a", "c"], exclude=pairs(("new", "a"), ("ann", "c")))
     assert lists.select("user_id", "item_id", "fallback").rows() == [
         ("ann", "a", False),
         ("cy", "a", True),
@@ -58,8 +56,16 @@ def test_a_request_that_cannot_be_met_is_refused(options, message, small):
         small.recommend(**options)
 
 
+def test_filters_that_miss_the_pool_are_pointed_out(small):
+    with pytest.warns(UserWarning, match="1 of the 2 candidates"):
+        small.recommend(candidates=["a", "gone"])
+    with pytest.warns(UserWarning, match="No row of"):
+        small.recommend(exclude=pairs(("ann", "A")))
+
+
 def test_blocks_join_up_and_another_k_is_pointed_out(policy, tmp_path, monkeypatch):
-    whole = policy.recommend(k=3)
+    with pytest.warns(UserWarning, match="planned for k = 10"):
+        whole = policy.recommend(k=3)
     monkeypatch.setattr(batch, "_ROWS_A_BLOCK", 1)
     monkeypatch.setattr(batch, "_FEWEST_BLOCKS", 1)
     assert policy.write(tmp_path / "a.parquet", k=3).notes == ["Fairness was planned for k = 10, not 3."]

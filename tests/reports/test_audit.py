@@ -58,7 +58,7 @@ def test_ids_that_do_not_join_are_an_error_and_not_zeros():
 
 
 def test_the_page_shows_users_text_as_text(policy):
-    page = render(policy.summary.model_copy(update={"columns": {"<img src=x>": "text"}}), None)
+    page = render(policy.summary.model_copy(update={"columns": {"<img src=x>": "text"}}), [])
     assert "&lt;img src=x&gt;" in page
     assert "<img" not in page
-    assert "Expected, with no later matches" in page
+    assert "By expectation, with no later matches" in page

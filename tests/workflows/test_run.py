@@ -11,8 +11,16 @@ def test_a_run_writes_what_it_measured_and_never_learns_from_the_truth(shop, pol
     assert fairshot.load(tmp_path / "policy").summary == policy.summary
     assert dict(run.audits[1]) == dict(fairshot.audit(tmp_path / "lists.csv", truth=shop.truth))
     page = (tmp_path / "report.html").read_text()
-    assert f"With fairshot {run.audits[1]['mdg_zero_share']:.1%} do" in page
+    assert f"to {run.audits[1]['mdg_zero_share']:.1%} with fairshot" in page
     assert "reader-" not in page
+
+
+def test_later_likes_of_old_items_do_not_count_against_a_shelf_of_new_ones(shop, tmp_path):
+    mixed = pl.concat([shop.truth, shop.interactions.head(500)])
+    run = fairshot.run(shop.interactions, items=shop.items, truth=mixed, pool="new", method="none", out=tmp_path)
+    lists = tmp_path / "lists.csv"
+    assert [dict(audit) for audit in run.audits] == [dict(fairshot.audit(lists, truth=shop.truth))]
+    assert fairshot.audit(lists, truth=mixed, policy=tmp_path / "policy").counts["matches_outside_the_pool"] == 500
 
 
 def test_a_truth_that_does_not_join_stops_the_run_with_nothing_written(shop, tmp_path):

@@ -19,7 +19,7 @@ def show(lines: Iterable[str] = (), tables: Iterable[TextTable] = ()) -> None:
     """Print sentences, then tables."""
     console = Console(highlight=False)
     for line in lines:
-        console.print(Text(printable(line)), soft_wrap=True)
+        console.print(Text(printable(line)), soft_wrap=not console.is_terminal)
     for table in tables:
         grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
         for at, header in enumerate(table.headers):
@@ -43,7 +43,7 @@ def show_served(served: Served, path: Path) -> None:
 def show_run(run: Run) -> None:
     """Print a whole run, ending in its finding."""
     show_fit(run.policy.summary)
-    show(tables=[comparison(*run.audits)] if run.audits else [])
+    show(tables=[comparison(run.audits)] if run.audits else [])
     show(["", finding(run.policy.summary, run.audits), ""])
     show_served(run.served, run.out / "lists.csv")
     show([f"The policy is in {run.out / 'policy'}, and the report is {run.out / 'report.html'}."])

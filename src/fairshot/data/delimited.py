@@ -57,11 +57,12 @@ def _layout(head: str, separator: str, roles: Sequence[Role]) -> _Layout | None:
     return _Layout(separator, [header.strip() for header in headers], row, lines, merit)
 
 
-def _irregular_rows(body: io.StringIO, layout: _Layout, name: str) -> list[list[str]]:
+def _irregular_rows(body: str, layout: _Layout, name: str, quote: str | None = '"') -> list[list[str]]:
     """Read what the fast parser will not: stray quotes, trailing separators, runs of spaces."""
     width, rows = len(layout.headers), list[list[str]]()
+    lines = io.StringIO(body, newline="")
     try:
-        for cells in csv.reader(body, delimiter=layout.separator, skipinitialspace=True, strict=True):
+        for cells in csv.reader(lines, delimiter=layout.separator, quotechar=quote, skipinitialspace=True, strict=True):
             if _filled(cells[width:]):
                 raise FairshotError(
                     f"{name}, row {layout.row + len(rows) + 1}, has {len(cells)} cells, but the header has {width}. "
@@ -69,6 +70,8 @@ def _irregular_rows(body: io.StringIO, layout: _Layout, name: str) -> list[list[
                 )
             rows.append(cells[:width] + [""] * (width - len(cells)))
     except csv.Error as error:
+        if layout.separator == "\t" and quote:  # Many TSV files have no quoting at all.
+            return _irregular_rows(body, layout, name, None)
         raise FairshotError(
             f"{name}, row {layout.row + len(rows) + 1}, cannot be read: {error}. Check its double quotes."
         ) from None
@@ -95,5 +98,5 @@ def read_delimited(data: bytes, name: str, roles: Sequence[Role]) -> tuple[list[
             return layout.headers, cells, layout.row
         except pl.exceptions.PolarsError:
             pass  # It cannot say which row it refused; the slower parser can.
-    rows = _irregular_rows(io.StringIO(body, newline=""), layout, name)
+    rows = _irregular_rows(body, layout, name)
     return layout.headers, pl.DataFrame(rows, schema=schema, orient="row"), layout.row

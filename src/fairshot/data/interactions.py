@@ -22,11 +22,13 @@ class Pairs:
 
     def likes(self) -> "Pairs":
         """The rows that are likes."""
-        if self.liked.all():
+        return self.where(self.liked)
+
+    def where(self, kept: Flags) -> "Pairs":
+        """Some of the rows."""
+        if kept.all():
             return self
-        return Pairs(
-            self.name, self.user_ids.filter(self.liked), self.item_ids.filter(self.liked), self.liked[self.liked]
-        )
+        return Pairs(self.name, self.user_ids.filter(kept), self.item_ids.filter(kept), self.liked[kept])
 
     def matrix(self, users: Vocabulary, items: Vocabulary) -> Sparse:
         """A 1 for each pair of a known user and a known item. A repeated pair counts once."""

@@ -128,7 +128,7 @@ class Reader:
                 raise table.error(
                     -1,
                     column,
-                    f"{table.frame[-1, column]!r} looks like a footer, not an id. Remove the row, or move it up if it is data",
+                    f"{table.frame[-1, column]!r} looks like a footer. Remove the row, or move it up if it is data",
                 )
         if table.frame.is_empty() and not may_be_empty:
             raise FairshotError(f"{name} has a header but no rows.")

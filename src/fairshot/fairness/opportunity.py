@@ -10,15 +10,14 @@ from fairshot.fairness.base import Figures, Method, Problem, Repair, Unchanged
 from fairshot.fairness.budget import Budget
 from fairshot.fairness.calibration import Calibrator, Standardised, calibrate
 from fairshot.fairness.market import Market, Outcome, open_market
-from fairshot.fairness.prices import Solution, choose_floor, hold_floor
+from fairshot.fairness.prices import Solution, choose_floor
 from fairshot.fairness.pricing import Scale
 from fairshot.fairness.sharpen import sharpen, unsharpened
-from fairshot.metrics.holdout import Holdout
 from fairshot.metrics.mdg import summary
 from fairshot.progress import stage
 from fairshot.ranking.scorer import Product
 
-_BISECTIONS, _REHEARSAL_BISECTIONS = 8, 4
+_BISECTIONS, _REHEARSAL_BISECTIONS = 8, 6
 
 
 class Opportunity(Method):
@@ -39,9 +38,11 @@ class Opportunity(Method):
             calibrator, item_error = calibrate(standard, problem.likes[:, trial.held_rows], seed)
             held = _Shelf.of(standard, base, calibrator, sparse.csr_array(base.shape), trial.holdout.cutoffs, seed)
             budget = Budget(problem.max_loss, sharpened.gain, sharpened.doubt, item_error)
+            rehearsal = choose_floor(held.market, held.free, budget, _REHEARSAL_BISECTIONS)
             # Promotion looks cheaper than it is among items whose matches the scorer remembers.
             if not trial.in_sample:
-                budget = _rehearsed(budget, held, trial.holdout)
+                scores = (held.scorer(one).table(trial.holdout.user_rows) for one in (held.free, rehearsal))
+                budget = budget.corrected(held.free.outcome, rehearsal.outcome, *map(trial.holdout.by_user, scores))
 
             base, cutoffs = problem.scorer.for_items(problem.pool_rows), trial.holdout.pool_cutoffs
             standard = Standardised.of(sharpened.pool, base, problem.likes[:, problem.warm_rows], seed)
@@ -54,15 +55,15 @@ class Opportunity(Method):
             _figures(pool.market.base_outcome(), accuracy / (1 + budget.gain), cutoffs),
             _figures(solution.outcome, accuracy * (1 - budget.cost(pool.free.outcome, solution.outcome)), cutoffs),
         )
+        scorers = sharpened.trial_before, held.scorer(rehearsal)
         if not solution.prices.any():
-            notes = [sharpened.note, "No floor both fits the budget and helps, so no item is promoted."]
-            return Repair(sharpened.pool, notes, expected, (sharpened.trial_before, sharpened.trial))
+            note = "No floor both fits the budget and helps, so no item is promoted."
+            return Repair(sharpened.pool, [sharpened.note, note], expected, scorers)
         note = (
             f"Promoted {np.count_nonzero(solution.prices):,} of the {len(solution.prices):,} new items. "
             "The floor is an expectation, not a guarantee; very sparse data gains little."
         )
-        rehearsal = held.scorer(hold_floor(held.market, solution.floor, held.free, held.free))
-        return Repair(pool.scorer(solution), [sharpened.note, note], expected, (sharpened.trial_before, rehearsal))
+        return Repair(pool.scorer(solution), [sharpened.note, note], expected, scorers)
 
 
 @dataclass(frozen=True)
@@ -90,13 +91,6 @@ class _Shelf:
 
     def scorer(self, solution: Solution) -> Product:
         return self.scale.priced(self.standard, solution.prices, self.market.pivots)
-
-
-def _rehearsed(budget: Budget, held: _Shelf, holdout: Holdout) -> Budget:
-    """Price the held-out items, and learn how the true cost compares with the expected one."""
-    solution = choose_floor(held.market, held.free, budget, _REHEARSAL_BISECTIONS)
-    before, after = (holdout.by_user(held.scorer(one).table(holdout.user_rows)) for one in (held.free, solution))
-    return budget.corrected(held.free.outcome, solution.outcome, before, after)
 
 
 def _figures(outcome: Outcome, accuracy: Floats, cutoffs: tuple[int, ...]) -> Figures:

@@ -1,7 +1,6 @@
 """Item features from the catalogue's columns."""
 
 from dataclasses import dataclass
-from typing import cast
 
 import numpy as np
 import polars as pl
@@ -58,10 +57,10 @@ def _leaks(values: pl.Series, counts: Ints) -> bool:
 def _bumps(values: pl.Series) -> Sparse:
     """Overlapping bumps along the values' order, so that near values look alike whatever their unit or skew."""
     if values.drop_nulls().n_unique() < 2:
-        return sparse.csr_array((len(values), 0), dtype=np.float32)
+        return sparse.csr_array(np.zeros((len(values), 0), np.float32))
     distances = np.abs(_quantiles(values)[:, None] * (_BUMPS - 1) - np.arange(_BUMPS))
     heights: Floats = np.where(distances < 3, np.exp(-(distances**2) / 2), 0).astype(np.float32)
-    return cast(Sparse, sparse.csr_array(heights))
+    return sparse.csr_array(heights)
 
 
 def _tf_idf(tokens: pl.Series) -> Sparse:

@@ -88,9 +88,8 @@ class Batch:
                 "the policy",
                 Vocabulary.of(self.policy.users.ids, self.users.ids).ids,
             )
-        self.served.notes.append(
-            f"{excluded.nnz:,} of the {len(pairs.liked):,} exclusions name a listed user and an item in the pool."
-        )
+            if not excluded.nnz:
+                self.served.notes.append(f"No row of {pairs.name} has both a listed user and an item in the pool.")
         return excluded
 
     def _keep_only(self, candidates: Vocabulary) -> None:

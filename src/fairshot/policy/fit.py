@@ -73,6 +73,9 @@ def fit(
         scored = _scored_users(data, warm_rows)
         likes, seen = data.likes[scored], data.met[:, pool_rows]
         split = split_items(likes, warm, data.held_out, options.k, len(pool_rows), options.seed)
+        notes = data.notes + _notes(options, len(pool_rows), len(data.users) - len(scored), method)
+        if holdout is not None and split and not split.given:
+            notes.append("The holdout is too small to measure on, so a quarter of the warm items stood in.")
         if recommender is not None:
             scorer, recommender, trial = train(recommender, likes, features.matrix, warm_rows, split)
         elif data.vectors is not None:
@@ -102,7 +105,7 @@ def fit(
             pool_items=len(pool_rows),
             new_items=int((~warm).sum()),
             columns=features.kinds,
-            notes=data.notes + _notes(options, len(pool_rows), len(data.users) - len(scored), method) + repair.notes,
+            notes=notes + repair.notes,
             expected=repair.expected and Change(before=repair.expected[0], after=repair.expected[1]),
             holdout=_rehearse(trial, repair) if trial else None,
         )

@@ -1,5 +1,6 @@
 """A fitted policy: it recommends, and it saves."""
 
+import warnings
 from dataclasses import replace
 from pathlib import Path
 
@@ -44,7 +45,10 @@ class Policy(Contents):
         `users` and `candidates` are tables or lists of ids. `exclude` is a table of pairs never to list.
         """
         with workers.using(threads), bars.showing(progress):
-            return pl.concat(Batch(self, Reader(user_column, item_column), users, k, candidates, exclude).blocks())
+            batch = Batch(self, Reader(user_column, item_column), users, k, candidates, exclude)
+            for note in batch.served.notes:
+                warnings.warn(note, stacklevel=2)
+            return pl.concat(batch.blocks())
 
     def write(
         self,

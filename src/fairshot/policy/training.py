@@ -13,7 +13,7 @@ from fairshot.ranking.scorer import Product
 
 _HELD_SHARE = 0.25
 _MOST_HELD = 3000
-FEWEST_HELD, FEWEST_MATCHES = 20, 200
+_FEWEST_HELD, _FEWEST_MATCHES = 20, 200
 
 
 @dataclass(frozen=True)
@@ -27,16 +27,14 @@ class Split:
 
 
 def split_items(likes: Sparse, warm: Flags, given: Flags, k: int, pool_size: int, seed: int) -> Split | None:
-    """The user's holdout or, with none, a random quarter of the warm items. None where too little would be held."""
-    warm_rows = np.flatnonzero(warm)
-    if given.any():
-        held_rows, taught_rows = sample(np.flatnonzero(given & warm), _MOST_HELD, seed), np.flatnonzero(warm & ~given)
-    else:
-        held_rows = sample(warm_rows, min(int(_HELD_SHARE * len(warm_rows)), _MOST_HELD), seed)
-        taught_rows = np.setdiff1d(warm_rows, held_rows)
-    if min(len(held_rows), len(taught_rows)) < FEWEST_HELD or column_sizes(likes)[held_rows].sum() < FEWEST_MATCHES:
-        return None
-    return Split(taught_rows, held_rows, Holdout.of(likes[:, held_rows], k, pool_size, seed), bool(given.any()))
+    """The user's holdout or, where that is absent or too small, a random quarter of the warm items, if enough."""
+    warm_rows, matches = np.flatnonzero(warm), column_sizes(likes)
+    quarter = sample(warm_rows, min(int(_HELD_SHARE * len(warm_rows)), _MOST_HELD), seed)
+    for rows, is_given in (np.flatnonzero(given & warm), True), (quarter, False):
+        held_rows, taught_rows = sample(rows, _MOST_HELD, seed), np.setdiff1d(warm_rows, rows)
+        if min(len(held_rows), len(taught_rows)) >= _FEWEST_HELD and matches[held_rows].sum() >= _FEWEST_MATCHES:
+            return Split(taught_rows, held_rows, Holdout.of(likes[:, held_rows], k, pool_size, seed), is_given)
+    return None
 
 
 def trial_of_vectors(scorer: Product, split: Split | None) -> Trial | None:

@@ -13,12 +13,13 @@ from fairshot.data.catalogue import Catalogue, read_catalogue
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.interactions import Pairs, read_interactions
 from fairshot.data.lists import Lists, read_lists
-from fairshot.data.tables import Reader, Source
+from fairshot.data.tables import Location, Reader, Source
 from fairshot.errors import FairshotError
 from fairshot.metrics.hits import Hits
 from fairshot.metrics.intervals import bootstrap
 from fairshot.metrics.mdg import CUTOFF, family, mdg
 from fairshot.metrics.ndcg import ndcg
+from fairshot.policy.policy import Policy, load
 from fairshot.ranking import workers
 
 CUTOFFS = (5, 15, 30, CUTOFF)
@@ -74,6 +75,7 @@ def audit(
     truth: Source,
     items: Source | None = None,
     group: str | None = None,
+    policy: Policy | Location | None = None,
     seed: int = 0,
     threads: int | None = None,
     user_column: str | None = None,
@@ -82,7 +84,10 @@ def audit(
     min_rating: float | None = None,
     progress: bool = True,
 ) -> Audit:
-    """Measure lists from any system against `truth`, the later matches; also by the `group` column of `items`."""
+    """Measure lists from any system against `truth`, the later matches; also by the `group` column of `items`.
+
+    With a `policy`, only the matches of its pool count: lists of new items cannot hold the old ones.
+    """
     if group is not None and items is None:
         raise FairshotError("--group names a column of the catalogue, so it needs --items.")
     if seed < 0:
@@ -92,12 +97,18 @@ def audit(
         listed, matches = read_lists(reader, lists), read_interactions(reader, truth, "truth")
         catalogue = None if items is None else read_catalogue(reader, items)
         reader.finish()
-        return audit_lists(listed, matches, seed, (catalogue, group) if catalogue and group else None)
+        pool = None if policy is None else (policy if isinstance(policy, Policy) else load(policy)).items
+        return audit_lists(listed, matches, seed, pool, (catalogue, group) if catalogue and group else None)
 
 
-def audit_lists(lists: Lists, truth: Pairs, seed: int, grouping: tuple[Catalogue, str] | None = None) -> Audit:
+def audit_lists(
+    lists: Lists, truth: Pairs, seed: int, pool: Vocabulary | None, grouping: tuple[Catalogue, str] | None = None
+) -> Audit:
     """The audit of tables that are already read."""
-    truth = truth.likes()
+    likes = truth = truth.likes()
+    if pool is not None:
+        require_shared("item", likes.name, likes.item_ids, "the policy's pool", pool.ids)
+        truth = likes.where(pool.rows(likes.item_ids) >= 0)
     users, items = Vocabulary.of(truth.user_ids), Vocabulary.of(truth.item_ids)
     require_shared("user", lists.name, lists.users.ids, truth.name, users.ids)
     require_shared("item", lists.name, lists.items.ids, truth.name, items.ids)
@@ -111,6 +122,7 @@ def audit_lists(lists: Lists, truth: Pairs, seed: int, grouping: tuple[Catalogue
     overall = _measure(hits, cutoffs, seed)
     counts = overall.counts | {
         "longest_list": longest,
+        "matches_outside_the_pool": len(likes.liked) - len(truth.liked),
         "matched_users_without_a_list": int((listed_users < 0).sum()),
         "matched_items_in_no_list": int((listed_items < 0).sum()),
         "listed_items_without_a_match": len(lists.items) - int((listed_items >= 0).sum()),

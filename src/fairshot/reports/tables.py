@@ -53,6 +53,18 @@ def _relative(key: str, before: float, after: float) -> str:
     return f"{after / before - 1:+.1%}" if key.startswith("ndcg") and before else ""
 
 
+def _side_by_side(title: str, sides: list[dict[str, tuple[float, str]]]) -> TextTable:
+    """The base's figures, each a value and its text, and beside them the fair ones if there are any."""
+    if len(sides) == 1:
+        return TextTable(title, ["", "Base"], [[_label(key), text] for key, (_, text) in sides[0].items()])
+    before, after = sides
+    rows = [
+        [_label(key), text, after[key][1], _relative(key, value, after[key][0])]
+        for key, (value, text) in before.items()
+    ]
+    return TextTable(title, ["", "Base", "Fair", "Change"], rows)
+
+
 def fit_lines(summary: Summary) -> list[str]:
     """What the fit read and chose, a sentence a line."""
     settings = ", ".join(f"{name}={value}" for name, value in summary.settings.items())
@@ -74,13 +86,7 @@ def fit_tables(summary: Summary) -> list[TextTable]:
     def table(title: str, change: Change) -> TextTable:
         keys = [key for name in _LABELS for key in change.before if key.partition("@")[0] == name]
         sides = [change.before, change.after] if summary.expected else [change.before]
-        rows = [[_label(key), *(_value(key, side[key]) for side in sides)] for key in keys]
-        if not summary.expected:
-            return TextTable(title, ["", "Base"], rows)
-        changes = [_relative(key, change.before[key], change.after[key]) for key in keys]
-        return TextTable(
-            title, ["", "Base", "Fair", "Change"], [[*row, cell] for row, cell in zip(rows, changes, strict=True)]
-        )
+        return _side_by_side(title, [{key: (side[key], _value(key, side[key])) for key in keys} for side in sides])
 
     tables = []
     if summary.expected:
@@ -100,7 +106,8 @@ def audit_lines(audit: Audit) -> list[str]:
         f"{counts['matches']:,} matches of {counts['users']:,} users and {counts['items']:,} items.",
         f"Counted as zero: {counts['matched_users_without_a_list']:,} matched users with no list, "
         f"and {counts['matched_items_in_no_list']:,} matched items in no list.",
-        f"Not counted: {counts['listed_items_without_a_match']:,} listed items with no match.",
+        f"Not counted: {counts['listed_items_without_a_match']:,} listed items with no match, "
+        f"and {counts['matches_outside_the_pool']:,} rows of the truth whose items are outside the policy's pool.",
     ]
 
 
@@ -132,35 +139,28 @@ def audit_tables(audit: Audit) -> list[TextTable]:
     return tables
 
 
-def comparison(before: Audit, after: Audit) -> TextTable:
-    """The base's lists and the policy's, side by side."""
-    cutoffs = _shown_cutoffs(after)
-    last = min(cutoffs[-1], CUTOFF)
-    keys = {f"NDCG@{cutoff}": f"ndcg@{cutoff}" for cutoff in cutoffs}
-    keys |= {label: at_cutoff(name, last) for name, label in _LABELS.items() if name in after}
-    rows = [
-        [label, _with_interval(before, key), _with_interval(after, key), _relative(key, before[key], after[key])]
-        for label, key in keys.items()
-        if key in before
-    ]
-    return TextTable("Measured on the truth, with 95% intervals", ["", "Base", "Fair", "Change"], rows)
+def comparison(audits: list[Audit]) -> TextTable:
+    """The base's lists and any others, side by side."""
+    cutoffs = _shown_cutoffs(audits[0])
+    keys = [*(f"ndcg@{cutoff}" for cutoff in cutoffs), *(name for name in _LABELS if name in audits[0])]
+    sides = [{key: (audit[key], _with_interval(audit, key)) for key in keys} for audit in audits]
+    return _side_by_side("Measured on the truth, with 95% intervals", sides)
 
 
-def finding(summary: Summary, audits: tuple[Audit, Audit] | None) -> str:
+def finding(summary: Summary, audits: list[Audit]) -> str:
     """The result in a sentence."""
     if audits:
-        key, verb = f"ndcg@{_shown_cutoffs(audits[1])[-1]}", "Measured on later matches"
-        before, after = (audit.figures for audit in audits)
+        key, verb = f"ndcg@{_shown_cutoffs(audits[0])[-1]}", "Measured on later matches"
+        before, after = audits[0].figures, audits[-1].figures
     elif summary.expected:
-        key, verb = f"ndcg@{summary.k}", "Expected, with no later matches to measure on"
+        key, verb = f"ndcg@{summary.k}", "By expectation, with no later matches to measure on"
         before, after = summary.expected.before, summary.expected.after
     else:
         return "These are the base scorer's lists. With no later matches, nothing was measured."
     items = "new items" if summary.pool == "new" else "items"
-    opening = f"{verb}: {before['mdg_zero_share']:.1%} of the {items} reach nobody who would like them"
+    share = f"{verb}, the share of {items} that reach nobody who would like them"
     if not summary.expected:
-        return f"{opening}. These are the base scorer's lists."
-    cost = (
-        f", and {_label(key)} changes by {change}" if (change := _relative(key, before.get(key, 0), after[key])) else ""
-    )
-    return f"{opening} under the base scorer. With fairshot {after['mdg_zero_share']:.1%} do{cost}."
+        return f"{share} is {before['mdg_zero_share']:.1%}. These are the base scorer's lists."
+    change = _relative(key, before[key], after[key])
+    cost = f" {_label(key)} changes by {change}." if change else ""
+    return f"{share} goes from {before['mdg_zero_share']:.1%} to {after['mdg_zero_share']:.1%} with fairshot.{cost}"

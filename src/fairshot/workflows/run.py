@@ -21,11 +21,11 @@ from fairshot.reports.page import render
 
 @dataclass(frozen=True)
 class Run:
-    """What a run made. `audits` are the base's and the policy's, where there was a truth."""
+    """What a run made. With a truth, `audits` has the base's and then, if its lists differ, the policy's."""
 
     policy: Policy
     served: Served
-    audits: tuple[Audit, Audit] | None
+    audits: list[Audit]
     out: Path
 
 
@@ -58,14 +58,11 @@ def run(
     with workers.using(threads), bars.showing(progress):
         # A bad truth file should stop the run before the fit, and before anything is written.
         matches = None if truth is None else read_interactions(reader, truth, "truth")
-        policy, audits = fit(interactions, **options), None
+        policy, audits = fit(interactions, **options), list[Audit]()
         if matches is not None:
-            with bars.stage("Auditing"):
-                before, after = (
-                    audit_lists(read_lists(Reader(), one.recommend(threads=threads)), matches, policy.summary.seed)
-                    for one in (policy.base, policy)
-                )
-            audits = before, after
+            for one in bars.track([policy.base, policy] if policy.summary.expected else [policy], "Auditing", None):
+                lists = read_lists(Reader(), one.recommend(threads=threads, progress=False))
+                audits.append(audit_lists(lists, matches, one.summary.seed, one.items))
         page = render(policy.summary, audits, preface)
         policy.save(outputs[0])
         served = policy.write(outputs[1], threads=threads)
