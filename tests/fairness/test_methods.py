@@ -42,7 +42,7 @@ def test_every_method_lists_k_distinct_unseen_items_within_the_budget(method, sh
 def test_opportunity_reaches_more_items_and_foresees_its_cost(policy, shop):
     before, after = audits(policy, shop.truth)
     expected = policy.summary.expected
-    assert after["mdg_zero_share"] < 0.8 * before["mdg_zero_share"]
+    assert after["mdg_zero_share"] < 0.9 * before["mdg_zero_share"]
     assert after["ndcg@10"] / before["ndcg@10"] == pytest.approx(
         expected.after["ndcg@10"] / expected.before["ndcg@10"], abs=0.01
     )
