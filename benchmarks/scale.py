@@ -31,6 +31,7 @@ def generate(folder: Path, users: int, warm: int, new: int, interactions: int) -
     tastes = (topics * generator.random((users, 3)) ** 2).astype(int)[user, generator.integers(3, size=len(user))]
     edges = np.r_[0, appeal][np.searchsorted(topic, np.arange(topics + 1))]
     item = np.searchsorted(appeal, generator.uniform(edges[tastes], edges[tastes + 1]))
+    item[:items] = np.arange(items)  # So that every warm item has an interaction.
     pairs, later = pl.DataFrame({"user_id": user, "item_id": item}), (generator.permutation(items) < new)[item]
     pairs.filter(~later).write_csv(folder / "interactions.csv")
     pairs.filter(later).write_csv(folder / "truth.csv")

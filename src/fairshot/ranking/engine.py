@@ -64,7 +64,7 @@ def rank(
         return 0
 
     blocks, screen = workers.blocks(len(rows), USER_BLOCK), _screen_for(scorer, len(rows), k)
-    # The first block shows whether the screen rules out enough, as it may not for vectors of very unequal lengths.
+    # The first block shows whether the screen rules out enough, as it may not where the scores lie close together.
     if screen and rank_block(blocks.pop(0), screen) > _MOST_RESCORED * USER_BLOCK * items:
         screen = None
     workers.each(lambda block: rank_block(block, screen), blocks)

@@ -1,8 +1,8 @@
 """The screen: exact lists from a dense product in less time than the product itself takes.
 
 Vectors are rounded to 8 bits, which AVX2 multiplies twice as fast as floats. With a and b the rounded vectors and e
-their rounding errors, a rough score is off by at most ‖e_a‖‖b‖ + ‖a − e_a‖‖e_b‖ (Cauchy and Schwarz). Only the items
-within that of a list's end are scored exactly, so no list changes.
+their rounding errors, a rough score is off by at most ‖e_a‖‖b‖ + ‖a − e_a‖‖e_b‖ (Cauchy and Schwarz). Adding that
+gives an upper bound. Only the items whose bound reaches a list's end are scored exactly, so no list changes.
 """
 
 from dataclasses import dataclass
@@ -33,7 +33,7 @@ def _padded(values: Floats, rows: int, columns: int) -> Floats:
 
 
 def _norms(values: Floats) -> Floats:
-    norms: Floats = np.sqrt(np.einsum("ij,ij->i", values, values))
+    norms: Floats = np.sqrt(np.vecdot(values, values))
     return norms
 
 
@@ -41,7 +41,8 @@ def _norms(values: Floats) -> Floats:
 class Screen:
     """The item side, rounded and laid out for the kernel."""
 
-    items: tuple[Floats, Ints, Ints]  # Vectors; codes as panels × pairs of dimensions × items × 2; starting sums.
+    # The vectors; their codes as panels × pairs of dimensions × items × 2; each panel's starting sums and weights.
+    items: tuple[Floats, Ints, Ints]
     scale: float
     longest: float
     worst_error: float
@@ -52,16 +53,27 @@ class Screen:
         peak = max(float(np.abs(padded).max()), _TINY)
         exact = padded[:, :width] / np.float32(peak)
         # A whole product must fit 16 bits, and the two sides share that range equally.
-        factor = min(_ITEM_MOST, _SUM_MOST**0.5 / max(float(_norms(exact).max()), 1))
-        exact *= np.float32(factor)
+        units = np.maximum(np.abs(exact).max(axis=1) / _ITEM_MOST, _norms(exact) / _SUM_MOST**0.5)
+        # Each item has a unit of its own, a whole number of 2^-15ths of a common one, by which its sums are weighted.
+        step = max(float(units.max()), 1 / _ITEM_MOST) / (_SUM_MOST - 1)
+        weights = np.floor(units / step) + 1
+        exact /= (weights * step)[:, None]
         codes = np.rint(exact)
         panels = codes.astype(np.int8).reshape(-1, PANEL_ITEMS, width // 2, 2).transpose(0, 2, 1, 3)
         # These undo the users' shift. Sums may wrap on the way, as the end result fits.
-        starts = (-_USER_SHIFT * codes.sum(axis=1)).astype(np.int64).astype(np.int16)
-        longest, worst_error = (float(_norms(values).max()) for values in (codes, codes - exact))
-        return cls((padded, np.ascontiguousarray(panels), starts), factor / peak, max(longest, 1), worst_error)
+        starts = -_USER_SHIFT * codes.sum(axis=1)
+        terms = (
+            np.hstack([term.reshape(-1, PANEL_ITEMS) for term in (starts, weights)]).astype(np.int64).astype(np.int16)
+        )
+        longest = max(float(_norms(codes).max()), _SUM_MOST**0.5)
+        return cls(
+            (padded, np.ascontiguousarray(panels), terms),
+            1 / (peak * step * 2**15),
+            longest,
+            float(_norms(codes - exact).max()),
+        )
 
-    def users(self, vectors: Floats) -> tuple[Floats, Ints, Floats, Floats]:
+    def users(self, vectors: Floats) -> tuple[Floats, Ints, Floats, Ints]:
         """Users' vectors, codes, the factors from exact scores to rough ones, and the most that those are off by."""
         padded, width = _padded(vectors, PANEL_USERS, FLOATS), 2 * self.items[1].shape[1]
         peaks = np.maximum(np.abs(padded).max(axis=1), np.float32(_TINY))
@@ -74,4 +86,4 @@ class Screen:
         # The last terms cover float32's own rounding, here and in the exact scores.
         errors = _norms(codes - exact) * self.longest + factors * lengths * self.worst_error + 2 + width / 100
         pairs = (codes + _USER_SHIFT).astype(np.uint8).view(np.uint16).astype(np.uint32) * np.uint32(0x10001)
-        return padded, pairs, factors.astype(np.float64) / peaks * self.scale, errors.astype(np.float64)
+        return padded, pairs, factors.astype(np.float64) / peaks * self.scale, np.ceil(errors).astype(np.int16)

@@ -22,11 +22,13 @@ _int = ir.IntType(64)
 
 
 @operation
-def _multiply_panel(_: Any, users: Any, items: Any, starts: Any, tile: Any, user: Any, column: Any, panel: Any) -> Any:
-    """Write the 16-bit products of `PANEL_USERS` users from `user` with one panel of items, at `column` of the tile."""
+def _bound_panel(
+    _: Any, users: Any, errors: Any, items: Any, terms: Any, tile: Any, user: Any, column: Any, panel: Any
+) -> Any:
+    """Write upper bounds on the scores of `PANEL_USERS` users for one panel of items, at `column` of the tile."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        user_array, item_array, start_array, tile_array, user, column, panel = arguments
+        user_array, error_array, item_array, term_array, tile_array, user, column, panel = arguments
         steps, stride = (
             builder.extract_value(context.make_array(kind)(context, builder, array).shape, 1)
             for kind, array in ((users, user_array), (tile, tile_array))
@@ -36,15 +38,15 @@ def _multiply_panel(_: Any, users: Any, items: Any, starts: Any, tile: Any, user
         def at(kind: Any, array: Any, row: Any, length: Any, offset: Any) -> Any:
             return address(context, builder, kind, array, builder.add(builder.mul(row, length), offset))
 
-        rows, parts = [builder.add(user, _int(row)) for row in range(PANEL_USERS)], range(PANEL_ITEMS // 16)
-        firsts = [
-            load(builder, at(starts, start_array, panel, _int(PANEL_ITEMS), _int(16 * part)), shorts) for part in parts
-        ]
-        sums = [[cgutils.alloca_once_value(builder, first) for first in firsts] for _ in rows]
+        def term(offset: int) -> Any:
+            return load(builder, at(terms, term_array, panel, _int(2 * PANEL_ITEMS), _int(offset)), shorts)
+
+        rows, parts = [builder.add(user, _int(row)) for row in range(PANEL_USERS)], range(0, PANEL_ITEMS, 16)
+        sums = [[cgutils.alloca_once_value(builder, term(part)) for part in parts] for _ in rows]
         with cgutils.for_range(builder, steps) as loop:
             step = builder.add(builder.mul(panel, steps), loop.index)
             codes = [
-                load(builder, at(items, item_array, step, _int(2 * PANEL_ITEMS), _int(32 * part)), bytes_)
+                load(builder, at(items, item_array, step, _int(2 * PANEL_ITEMS), _int(2 * part)), bytes_)
                 for part in parts
             ]
             for row, row_sums in zip(rows, sums, strict=True):
@@ -55,14 +57,13 @@ def _multiply_panel(_: Any, users: Any, items: Any, starts: Any, tile: Any, user
                     products = call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, pair, code)
                     builder.store(builder.add(builder.load(total), products), total)
         for row, row_sums in zip(rows, sums, strict=True):
+            error = splat(builder, builder.load(address(context, builder, errors, error_array, row)), 16)
             for part, total in zip(parts, row_sums, strict=True):
-                store(
-                    builder,
-                    at(tile, tile_array, row, stride, builder.add(column, _int(16 * part))),
-                    builder.load(total),
-                )
+                raised = call(builder, "llvm.sadd.sat.v16i16", shorts, builder.load(total), error)
+                bounds = call(builder, "llvm.x86.avx2.pmul.hr.sw", shorts, raised, term(PANEL_ITEMS + part))
+                store(builder, at(tile, tile_array, row, stride, builder.add(column, _int(part))), bounds)
 
-    return types.void(users, items, starts, tile, types.intp, types.intp, types.intp), generate
+    return types.void(users, errors, items, terms, tile, types.intp, types.intp, types.intp), generate
 
 
 @operation
@@ -80,7 +81,7 @@ def _rescore_some(_: Any, user: Any, items: Any, columns: Any, start: Any, score
         rows = [
             address(context, builder, items, item_array, builder.mul(builder.zext(one, _int), width)) for one in picked
         ]
-        sums = [cgutils.alloca_once_value(builder, ir.Constant(floats, None)) for _ in places]
+        sums = [cgutils.alloca_once_value(builder, ir.Constant(floats, None)) for _ in rows]
         with cgutils.for_range_slice(builder, _int(0), width, _int(FLOATS)) as (offset, _):
             own = load(builder, address(context, builder, user, user_array, offset), floats)
             for row, total in zip(rows, sums, strict=True):
@@ -103,7 +104,7 @@ def _rescore_some(_: Any, user: Any, items: Any, columns: Any, start: Any, score
 def _rescore(
     row: Ints, least: int, user: Floats, items: Floats, first: int, columns: Ints, scores: Floats, count: int
 ) -> int:
-    """Append the items whose rough score reaches `least`, with their exact scores, and strike them from the row."""
+    """Append the items whose bound reaches `least`, with their exact scores, and strike them from the row."""
     total = gather(row, least, columns, count)
     for at in range(np.uint64(count), np.uint64(total)):
         row[np.uint32(columns[at])] = _BARRED
@@ -117,7 +118,7 @@ def _rescore(
 
 @kernel
 def screen_span(
-    users: tuple[Floats, Ints, Floats, Floats],
+    users: tuple[Floats, Ints, Floats, Ints],
     items: tuple[Floats, Ints, Ints],
     first: int,
     last: int,
@@ -130,7 +131,7 @@ def screen_span(
     lengths: Ints,
 ) -> int:
     """Merge the items from `first` to `last` into each user's list so far; return how many were scored exactly."""
-    (user_vectors, user_codes, scales, errors), (item_vectors, item_codes, starts) = users, items
+    (user_vectors, user_codes, scales, errors), (item_vectors, item_codes, terms) = users, items
     k, panels = best_columns.shape[1], (last - first + PANEL_ITEMS - 1) // PANEL_ITEMS
     room = panels * PANEL_ITEMS + k + SLACK
     tile, maxima = np.empty((_USERS_AT_ONCE, panels * PANEL_ITEMS), np.int16), np.empty(room, np.int16)
@@ -138,12 +139,11 @@ def screen_span(
     rescored = 0
     for user in range(len(lengths)):
         if user % _USERS_AT_ONCE == 0:
-            codes = user_codes[user : user + _USERS_AT_ONCE]
+            codes, group_errors = user_codes[user : user + _USERS_AT_ONCE], errors[user : user + _USERS_AT_ONCE]
             for panel in range(panels):
+                column = panel * PANEL_ITEMS
                 for at in range(0, len(codes), PANEL_USERS):
-                    _multiply_panel(
-                        codes, item_codes, starts, tile, at, panel * PANEL_ITEMS, first // PANEL_ITEMS + panel
-                    )
+                    _bound_panel(codes, group_errors, item_codes, terms, tile, at, column, first // PANEL_ITEMS + panel)
         row, vector = tile[user % _USERS_AT_ONCE, : last - first], user_vectors[user]
         listed_scores, listed = best_scores[user], best_columns[user]
         bar(row, first, barred[barred_starts[user] : barred_starts[user + 1]], _BARRED)
@@ -161,10 +161,10 @@ def screen_span(
             if rough > _BARRED:
                 for at in range(count, count + LANES):
                     scores[at] = np.nan
-                low, high = (rough - errors[user] - 1) / scales[user], (rough + errors[user]) / scales[user]
+                low, high = (rough - 2.0 * errors[user] - 2) / scales[user], rough / scales[user]
                 reached = np.float32(max(low, bisect(scores, count, k, low, high)))
-        # Any other item that reaches it has a rough score within the error of it.
-        least = min(max(reached * scales[user] - errors[user], _BARRED + 1), -_BARRED - 1)
+        # Only an item whose bound reaches it can; the bounds are rounded to whole numbers.
+        least = min(max(reached * scales[user] - 2, _BARRED + 1), -_BARRED - 1)
         total = _rescore(row, as_index(least), vector, item_vectors, first, columns, scores, count)
         rescored += total - held
         count = 0
