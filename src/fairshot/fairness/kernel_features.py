@@ -6,8 +6,8 @@ from fairshot.arrays import Floats, Ints, Sparse, column_sizes, sample
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product
 
-_LANDMARKS = 512
-_WIDTH = 192
+_LANDMARKS = 1024
+_WIDTH = 256
 _BLOCK = 1024
 
 

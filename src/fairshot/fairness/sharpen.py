@@ -19,7 +19,7 @@ from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product
 
 _CONTENT_WEIGHTS = (0.0, 0.25)
-_PENALTIES = (0.25, 1.0, 4.0)
+_PENALTIES = (0.1, 0.6, 3.6)
 _SHARES = (1 / 3, 2 / 3)
 _HALVINGS = 12
 _TWIN_PENALTY = 0.7
