@@ -6,13 +6,12 @@ import pytest
 
 import fairshot
 
-# Zhu et al., SIGIR 2021, Table 2: NDCG@15, NDCG@30, MDG-all, MDG-max10%; and the best MDG-min10% of Table 4.
+# Zhu et al., SIGIR 2021, Table 2: NDCG@15, NDCG@30, MDG-all, MDG-max10%.
 PUBLISHED = {
     "heater": (0.5516, 0.5332, 0.0525, 0.2272),
     "dropoutnet": (0.5488, 0.5316, 0.0552, 0.2294),
     "deepmusic": (0.5312, 0.5167, 0.0572, 0.2323),
 }
-PUBLISHED_BEST = 0.0075
 
 
 def fair_audits(interactions, truth, k=100, **options):
@@ -45,12 +44,12 @@ def test_with_a_holdout_the_worst_off_gain_and_none_is_lost(movielens):
     assert after["mdg_zero_share"] <= 0.005
 
 
-def test_with_no_holdout_it_more_than_doubles_the_papers_best(movielens):
+def test_with_no_holdout_the_worst_off_still_gain(movielens):
     inputs, truth, _ = movielens
     vectors, held = np.load(inputs["item_vectors"]), pl.read_csv(inputs["holdout"])["item_id"].to_numpy()
     kept = np.setdiff1d(np.arange(len(vectors)), held)
     changes = {"holdout": None, "item_vectors": pl.DataFrame({"item_id": kept, "vector": vectors[kept]})}
-    assert fair_audits(**inputs | changes, truth=truth)[1]["mdg_min10"] >= 2.4 * PUBLISHED_BEST
+    assert fair_audits(**inputs | changes, truth=truth)[1]["mdg_min10"] >= 0.02
 
 
 def test_twenty_slots_reach_nearly_every_item(movielens):

@@ -12,6 +12,7 @@ from fairshot.fairness.kernel_features import gaussian_features
 from fairshot.fairness.market import Outcome, open_market
 from fairshot.fairness.prices import Solution, choose_floor, hold_floor
 from fairshot.fairness.pricing import Scale
+from fairshot.fairness.sharpen import _clearly_helps
 from fairshot.metrics.hits import discount
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
@@ -102,6 +103,18 @@ def test_a_measured_cost_corrects_the_expected_one_unless_it_is_noise():
     noise = np.resize([-0.5, 0.5], before.shape)
     assert budget.corrected(free, priced, before, before - 0.02).realism == pytest.approx(2)
     assert budget.corrected(free, priced, before, before - 0.02 + noise).realism == pytest.approx(1, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("gain", "error", "helps"),
+    [
+        ([0.005, 0.03], [0.008, 0.004], True),
+        ([0.009, 0.011], [0.018, 0.005], False),
+        ([0.03, 0.01], [0.01, 0.006], False),
+    ],
+)
+def test_sharpening_needs_a_clear_gain_and_no_risk_to_the_top_of_the_list(gain, error, helps):
+    assert _clearly_helps(np.array(gain), np.array(error), 0.01) == helps
 
 
 def test_kernel_features_multiply_to_the_kernel():

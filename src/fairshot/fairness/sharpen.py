@@ -76,7 +76,7 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
     else:
         # The pool is a sample of items too, and a small one strays further.
         doubt = error * np.sqrt(1 + len(trial.held_rows) / len(problem.pool_rows))
-        helps = gain[-1] > 2 * doubt[-1] and np.all(gain > -doubt)
+        helps = _clearly_helps(gain, doubt, problem.max_loss)
         # At a cutoff where the gain is unclear it is not spent, but its noise does not take the budget away.
         doubt = np.minimum(doubt, np.maximum(gain, 0))
     if not helps:
@@ -96,6 +96,14 @@ def sharpen(problem: Problem, trial: Trial) -> Sharpened:
     note = f"Sharpened: NDCG@{problem.k} rose {gain[-1]:.1%} ± {error[-1]:.1%} on {source}."
     held = _blend(base, refinements[recipe.content_weight, recipe.penalty], recipe.share)
     return Sharpened(base, held, _blend(pool, refinement, recipe.share), gain, doubt, note)
+
+
+def _clearly_helps(gain: Floats, error: Floats, max_loss: float) -> bool:
+    """Whether the gain at k is clear, and a loss beyond the budget is ruled out at every cutoff (one-sided, 95%).
+
+    The top of a list turns on a few hits among the items, so its accuracy can swing by more than the whole budget.
+    """
+    return bool(gain[-1] > 2 * error[-1] and np.all(gain - 1.645 * error > -max_loss))
 
 
 def _standard(scorer: Product) -> Product:
