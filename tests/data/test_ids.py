@@ -15,10 +15,11 @@ from fairshot.data.tables import Reader
         (["4100.0", "4101.0"], ["4101", "x"], [1, -1]),
         (["007", "07", "7"], ["7", "007", "0007"], [2, 0, -1]),
         (["1", "1.0", "1.1"], ["1.0", "1.10", "1"], [1, -1, 0]),
-        (["1", "2"], ["1.0", "1.5"], [-1, -1]),
+        (["1", "2"], ["1.0", "1"], [-1, 0]),
+        (["1.0", "2"], ["2.0", "1"], [1, 0]),
     ],
 )
-def test_ids_join_as_text_but_for_a_column_saved_as_floats(known, asked, rows):
+def test_ids_join_as_text_but_for_whole_numbers_saved_as_floats(known, asked, rows):
     assert Vocabulary.of(pl.Series(known)).rows(pl.Series(asked)).tolist() == rows
 
 

@@ -76,6 +76,12 @@ def test_vectors_that_tell_no_items_apart_give_whole_lists():
     assert lists["score"].is_finite().all()
 
 
+def test_vectors_keep_their_owners_when_only_some_ids_were_saved_as_floats():
+    pairs = pl.DataFrame({"user_id": [0.0], "item_id": [0.0]})
+    policy = fairshot.fit(pairs, user_vectors=np.array([[1], [-1]]), item_vectors=np.array([[5], [2], [3]]), k=1)
+    assert policy.recommend().rows() == [("0.0", "2", 1, 3), ("1", "1", 1, -2)]
+
+
 def test_ids_are_spelled_as_in_the_catalogue_else_as_in_the_interactions():
     pairs = pl.DataFrame({"user_id": ["0.0"], "item_id": ["0"]})
     items = pl.DataFrame({"item_id": ["0.0", "1.0", "7.0"]})

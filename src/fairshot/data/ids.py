@@ -16,10 +16,6 @@ def whole(ids: pl.Series) -> pl.Series:
     return ids.str.replace(_FLOAT_SPELLING, "${1}")
 
 
-def _saved_as_floats(ids: pl.Series) -> bool:
-    return all(part.str.contains(_FLOAT_SPELLING).all() for part in (ids.head(8), ids))
-
-
 def _positions(ids: pl.Series, among: pl.Series) -> Ints:
     first = pl.DataFrame({"id": among}).with_row_index("row").unique("id", keep="first")
     joined = pl.DataFrame({"id": ids}).join(first, on="id", how="left", maintain_order="left")
@@ -45,11 +41,11 @@ class Vocabulary:
         return len(self.ids)
 
     def rows(self, ids: pl.Series) -> Ints:
-        """Each id's row, or -1. A column of whole numbers saved as floats joins with one that was not."""
+        """Each id's row, or -1. `4100.0` joins with `4100`, unless either side tells the two apart by having both."""
         rows = _positions(ids, self.ids)
-        missing = np.flatnonzero(rows < 0)
-        if len(missing) and (_saved_as_floats(ids) or _saved_as_floats(self.ids)):
-            rows[missing] = _positions(whole(ids.gather(missing)), whole(self.ids))
+        if len(missing := np.flatnonzero(rows < 0)):
+            free = np.flatnonzero(np.bincount(rows + 1, minlength=len(self) + 1)[1:] == 0)
+            rows[missing] = np.r_[free, -1][_positions(whole(ids.gather(missing)), whole(self.ids.gather(free)))]
         return rows
 
     def respelled(self, ids: pl.Series) -> "Vocabulary":
