@@ -38,7 +38,7 @@ def world():
 
 
 def outcome(*parts):
-    return Outcome(np.zeros(0), np.ones(len(parts)), np.array(parts)[:, None], 0)
+    return Outcome(np.ones(len(parts)), np.array(parts)[:, None], 0)
 
 
 def test_calibration_recovers_the_true_chances(world):

@@ -68,10 +68,11 @@ def test_new_items_with_no_content_are_ranked_soundly(shop):
     assert after > 0.98 * before
 
 
-def test_vectors_that_tell_no_items_apart_give_whole_lists():
+@pytest.mark.parametrize("values", [np.ones((250, 2)), 1e-20 * np.linspace((0, 1), (1, 3), 250)])
+def test_vectors_that_tell_no_items_apart_give_whole_lists(values):
     users, items = np.nonzero(np.random.default_rng(0).random((100, 200)) < 0.1)
     pairs = pl.DataFrame({"user_id": users, "item_id": items})
-    lists = fairshot.fit(pairs, user_vectors=np.ones((100, 2)), item_vectors=np.ones((250, 2)), pool="new").recommend()
+    lists = fairshot.fit(pairs, user_vectors=values[:100], item_vectors=values, pool="new").recommend()
     assert lists.height == 100 * 20
     assert lists["score"].is_finite().all()
 

@@ -19,7 +19,7 @@ _PENALTY = 1e-4
 
 def inverse_spreads(spreads: Floats) -> Floats:
     """1 / spread, or 0 for a user whose scores differ by rounding alone."""
-    real = spreads > 1e-6 * spreads.mean()
+    real = spreads > 1e-6 * spreads.mean() + 1e-30
     return np.where(real, 1 / np.where(real, spreads, 1), 0)
 
 

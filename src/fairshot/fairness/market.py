@@ -19,7 +19,6 @@ from fairshot.ranking.scorer import Product, Tiles
 class Outcome:
     """What one set of lists is expected to give each item."""
 
-    hits: Floats
     mdg: Floats
     ndcg: Floats  # Items × cutoffs: each item's part in the mean NDCG.
     zero_share: float
@@ -76,7 +75,7 @@ class Market:
         add_gains(runs.starts, places, runs.columns, runs.chances, discount(ranks), self.shares, bands, sums)
         # Of the items that will have a match, the share with none in a list; matches come as a Poisson count.
         reached, matched = (-np.expm1(-count / self.sampled).sum() for count in (sums[:, 0], self.audiences))
-        return Outcome(sums[:, 0], sums[:, 1] / self.audiences, sums[:, 2:], max(0.0, float(1 - reached / matched)))
+        return Outcome(sums[:, 1] / self.audiences, sums[:, 2:], max(0.0, float(1 - reached / matched)))
 
 
 def open_market(

@@ -101,13 +101,13 @@ def fit_tables(summary: Summary) -> list[TextTable]:
 
 def audit_lines(audit: Audit) -> list[str]:
     """The counts behind an audit."""
-    counts = audit.counts
+    counts, outside = audit.counts, audit.counts["matches_outside_the_pool"]
     return [
         f"{counts['matches']:,} matches of {counts['users']:,} users and {counts['items']:,} items.",
         f"Counted as zero: {counts['matched_users_without_a_list']:,} matched users with no list, "
         f"and {counts['matched_items_in_no_list']:,} matched items in no list.",
-        f"Not counted: {counts['listed_items_without_a_match']:,} listed items with no match, "
-        f"and {counts['matches_outside_the_pool']:,} rows of the truth whose items are outside the policy's pool.",
+        f"Not counted: {counts['listed_items_without_a_match']:,} listed items with no match"
+        + (f", and {outside:,} rows of the truth whose items are outside the policy's pool." if outside else "."),
     ]
 
 
