@@ -84,9 +84,13 @@ class Table:
         except AmbiguousError as error:
             raise self.error(error.position, column, f"in {self.frame[error.position, column]!r}, {error}") from None
 
-    def numbers(self, column: str, ids: pl.Series | None = None) -> Floats:
-        """A column of finite numbers. An error names the row's id too, where `ids` are given."""
-        values = self.parsed(column, as_numbers).to_numpy()
+    def numbers(self, column: str) -> Floats:
+        """A column of finite numbers."""
+        return self.finite(column, self.parsed(column, as_numbers))
+
+    def finite(self, column: str, numbers: pl.Series, ids: pl.Series | None = None) -> Floats:
+        """A column's parsed numbers, if all are finite. An error names the row's id too, where `ids` are given."""
+        values = numbers.to_numpy()
         if len(bad := np.flatnonzero(~np.isfinite(values))):
             position = int(bad[0])
             cell = self.frame[position, column]

@@ -89,9 +89,10 @@ def _read(reader: Reader, source: VectorSource, role: Role) -> Vectors:
     packed = [column for column in columns if _is_packed(table.frame[column])]
     if len(packed) == 1:
         return Vectors(table.name, ids, checked(_unpack(table, packed[0], ids), table.name, ids))
+    parsed = {column: table.parsed(column, as_numbers) for column in columns}
     # A column with no number in it, such as a title, is no dimension.
-    columns = [column for column in columns if table.parsed(column, as_numbers).count()] or columns
-    values = np.column_stack([table.numbers(column, ids) for column in columns])
+    columns = [column for column in columns if parsed[column].count()] or columns
+    values = np.column_stack([table.finite(column, parsed[column], ids) for column in columns])
     return Vectors(table.name, ids, checked(values, table.name, ids), tuple(map(plain, columns)))
 
 

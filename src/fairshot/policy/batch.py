@@ -80,16 +80,10 @@ class Batch:
     def _excluded(self, reader: Reader, source: Source) -> Sparse:
         pairs = read_exclusions(reader, source)
         excluded = pairs.matrix(self.users, self.policy.items)
-        if len(pairs.liked):
-            require_shared(
-                "user",
-                pairs.name,
-                pairs.user_ids,
-                "the policy",
-                Vocabulary.of(self.policy.users.ids, self.users.ids).ids,
-            )
-            if not excluded.nnz:
-                self.served.notes.append(f"No row of {pairs.name} has both a listed user and an item in the pool.")
+        if len(pairs.liked) and not excluded.nnz:
+            known = Vocabulary.of(self.policy.users.ids, self.users.ids)
+            require_shared("user", pairs.name, pairs.user_ids, "the policy", known.ids)
+            self.served.notes.append(f"No row of {pairs.name} has both a listed user and an item in the pool.")
         return excluded
 
     def _keep_only(self, candidates: Vocabulary) -> None:
