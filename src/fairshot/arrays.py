@@ -11,6 +11,7 @@ Ints: TypeAlias = NDArray[np.integer[Any]]
 Flags: TypeAlias = NDArray[np.bool_]
 Keys: TypeAlias = NDArray[np.uint64]
 Sparse: TypeAlias = sparse.csr_array[Any, tuple[int, int]]
+Arrays: TypeAlias = dict[str, NDArray[Any]]
 
 
 def pairs_matrix(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Sparse:
@@ -20,6 +21,68 @@ def pairs_matrix(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Sparse:
     matrix: Sparse = sparse.csr_array((np.ones(len(rows), np.float32), pairs), shape=shape)
     matrix.data[:] = 1
     return matrix
+
+
+def highest_matrix(rows: Ints, columns: Ints, values: Floats, shape: tuple[int, int]) -> Sparse:
+    """A matrix with the highest value given for each pair. A value of 0 is kept as an entry."""
+    matrix = pairs_matrix(rows, columns, shape)
+    if len(values) and values.min() == values.max():
+        matrix.data[:] = values[0]
+    elif matrix.nnz == len(values):
+        matrix.data = sparse.csr_array((values.astype(np.float32), (rows, columns)), shape=shape).data
+    else:
+        keys = rows.astype(np.int64) * shape[1] + columns
+        order = np.argsort(keys)
+        firsts = np.flatnonzero(np.diff(keys[order], prepend=-1))
+        matrix.data = np.maximum.reduceat(values[order], firsts).astype(np.float32)
+    return matrix
+
+
+def entry_rows(matrix: Sparse) -> Ints:
+    """The row of each entry."""
+    return np.repeat(np.arange(matrix.shape[0], dtype=matrix.indices.dtype), row_sizes(matrix))
+
+
+def with_data(matrix: Sparse, data: Floats) -> Sparse:
+    """The same pairs with other values."""
+    return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+
+
+def pattern(matrix: Sparse) -> Sparse:
+    """A 1 for each entry, whatever its value."""
+    return with_data(matrix, np.ones(matrix.nnz, np.float32))
+
+
+def merged(first: Sparse, second: Sparse) -> Sparse:
+    """The entries of both, with the higher value where both have one."""
+    rows, columns = np.r_[entry_rows(first), entry_rows(second)], np.r_[first.indices, second.indices]
+    return highest_matrix(rows, columns, np.r_[first.data, second.data], first.shape)
+
+
+def within(pairs: Sparse, others: Sparse) -> Flags:
+    """Which entries of `pairs`, whose rows are sorted, are also entries of `others`."""
+    both = sparse.csr_array(pattern(pairs).multiply(pattern(others)))
+    flags: Flags = sparse.csr_array(pattern(pairs) + both).sorted_indices().data > 1
+    return flags
+
+
+def spread(matrix: Sparse, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Sparse:
+    """The matrix inside a larger one, in which its rows and its columns have these places."""
+    places = rows[entry_rows(matrix)], columns[matrix.indices]
+    return sparse.csr_array((matrix.data, places), shape=shape)
+
+
+def placed(values: NDArray[Any], rows: Ints, count: int) -> NDArray[Any]:
+    """The values at these rows of a longer array of zeros."""
+    longer = np.zeros((count, *values.shape[1:]), values.dtype)
+    longer[rows] = values
+    return longer
+
+
+def kept_entries(matrix: Sparse, kept: Flags) -> Sparse:
+    """Some of the entries."""
+    starts = np.r_[0, np.cumsum(kept)][matrix.indptr].astype(matrix.indptr.dtype)
+    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], starts), shape=matrix.shape)
 
 
 def row_sizes(matrix: Sparse) -> Ints:
@@ -34,8 +97,7 @@ def column_sizes(matrix: Sparse) -> Ints:
 
 def scaled_rows(matrix: Sparse, factors: Floats) -> Sparse:
     """The matrix with each row times its factor."""
-    data = matrix.data * np.repeat(factors.astype(matrix.dtype), row_sizes(matrix))
-    return sparse.csr_array((data, matrix.indices, matrix.indptr), shape=matrix.shape)
+    return with_data(matrix, matrix.data * np.repeat(factors.astype(matrix.dtype), row_sizes(matrix)))
 
 
 def sample(rows: Ints, most: int, seed: int) -> Ints:

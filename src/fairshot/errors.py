@@ -2,6 +2,8 @@
 
 import difflib
 from collections.abc import Iterable
+from importlib import import_module
+from types import ModuleType
 
 
 class FairshotError(ValueError):
@@ -14,3 +16,12 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> FairshotError:
     nearest = difflib.get_close_matches(name, names, n=1)
     hint = f" Did you mean {nearest[0]}?" if nearest else ""
     return FairshotError(f"There is no {kind} named {name!r}.{hint} The choices are: {', '.join(names) or 'none'}.")
+
+
+def require(module: str, extra: str | None = None) -> ModuleType:
+    """Import what an extra brings, or say how to install it."""
+    try:
+        return import_module(module)
+    except ModuleNotFoundError as error:
+        command = f'In a clone of fairshot, run: pip install ".[{extra}]"' if extra else f"Run: pip install {module}"
+        raise FairshotError(f"This needs {error.name}, which is not installed. {command}") from None

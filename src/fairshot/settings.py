@@ -21,3 +21,7 @@ class Settings(BaseModel):
         except ValidationError as error:
             first = error.errors()[0]
             raise FairshotError(f"{first['loc'][0]} cannot be {first['input']!r}. {first['msg']}.") from None
+
+    def changed(self, **values: object) -> Self:
+        """A copy with values that fairshot itself chose."""
+        return self.model_copy(update=values)

@@ -5,6 +5,10 @@ import polars as pl
 _POINT = r"^[+-]?\d{1,3}(,\d{3})+(\.\d*)?$|^[^,]*$"
 _COMMA = r"^[+-]?(\d{1,3}(\.\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$|^[^\d]*$"
 _TIME = r"[T ]\s*\d{1,2}:\d{2}.*$"
+_CLOCK = (
+    r"[T ](?<h>\d\d?):(?<m>\d\d)(?::(?<s>[\d.]+))?\s*(?i:(?<half>[ap])\.?m\.?)?"
+    r"\s*(?:(?<sign>[+-])(?<zh>\d\d):?(?<zm>\d\d)?)?"
+)
 # Day and month can only be confused within a group. Two-digit years go first, as %Y would take them too.
 _DATE_FORMATS = (
     ("%d-%m-%y", "%m-%d-%y"),
@@ -50,6 +54,12 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     return _most_complete(readings, "the comma may mark decimals or thousands. Write it with no thousands mark")
 
 
+def as_vectors(cells: pl.Series) -> pl.Series:
+    """The cells as lists of floats, from lists or from text such as `[0.1, 0.2]`."""
+    entries = cells.str.extract_all(r"[^\[\],;\s]+") if cells.dtype == pl.String else cells
+    return entries.cast(pl.List(pl.Float64), strict=False)
+
+
 def as_days(cells: pl.Series) -> pl.Series:
     """The cells as days since 1970, null where they are no date."""
     if cells.dtype in (pl.Date, pl.Datetime):
@@ -62,3 +72,19 @@ def as_days(cells: pl.Series) -> pl.Series:
         days = days.fill_null(reading)
         text = text.set(days.is_not_null(), None)
     return days.cast(pl.Float64)
+
+
+def as_seconds(cells: pl.Series) -> pl.Series:
+    """The cells as seconds since 1970 in UTC, null where they are no moment. Numbers are taken as they are."""
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return cells.dt.epoch("us") / 1e6
+    if 2 * (numbers := cells.cast(pl.Float64, strict=False)).count() > cells.count():
+        return numbers
+    clock = cells.cast(pl.String).str.extract_groups(_CLOCK).struct.unnest()
+    hour, minute, second, zone_hour, zone_minute = (
+        pl.col(name).cast(pl.Float64).fill_null(0) for name in ("h", "m", "s", "zh", "zm")
+    )
+    half = pl.col("half").str.to_lowercase()
+    hour = pl.when(half.is_null()).then(hour).otherwise(hour % 12 + 12 * (half == "p").cast(pl.Float64))
+    zone = pl.when(pl.col("sign") == "-").then(-1).otherwise(1) * (60 * zone_hour + zone_minute)
+    return 86400 * as_days(cells) + clock.select(3600 * hour + 60 * (minute - zone) + second).to_series()

@@ -53,3 +53,15 @@ def refuse_overwriting(outputs: Iterable[Path], inputs: Iterable[object]) -> Non
         for source in sources:
             if source.resolve() in output.resolve().parents or (output.exists() and output.samefile(source)):
                 raise FairshotError(f"Writing {output} would overwrite the input {source}. Choose another --out.")
+
+
+def claim_folder(folder: Path, command: str, outputs: Iterable[Path]) -> None:
+    """Refuse to replace files that an earlier use of this command did not write, and mark the folder for next time."""
+    mark = folder / f".fairshot-{command}"
+    if not mark.exists() and (taken := [path for path in outputs if path.exists()]):
+        raise FairshotError(
+            f"{taken[0]} is not from an earlier {command}, and would be overwritten. Choose another --out."
+        )
+    with writing(folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        mark.touch()

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 
 def plain(header: str) -> str:
@@ -17,14 +17,22 @@ class Role:
     name: str
     spellings: tuple[tuple[str, ...], ...]
     option: str | None = None
+    position: str | None = None  # The column's number, for a table with no header.
+
+    @property
+    def header(self) -> str:
+        """A header that plays this role."""
+        return self.spellings[0][0]
 
     def named(self, header: str | None) -> "Role":
         """This role, with the user's own header ahead of the common spellings."""
-        return Role(self.name, ((plain(header),), *self.spellings), self.option) if header else self
+        if header and header.isdigit():
+            return replace(self, position=header)
+        return replace(self, spellings=((plain(header),), *self.spellings)) if header else self
 
     def or_bare_id(self) -> "Role":
         """This role in a table with one kind of id, where `id` can mean nothing else."""
-        return Role(self.name, (*self.spellings[:-1], ("id",), self.spellings[-1]), self.option)
+        return replace(self, spellings=(*self.spellings[:-1], ("id",), self.spellings[-1]))
 
     def matches(self, headers: Sequence[str]) -> list[str]:
         """The headers in the best tier that has any."""
@@ -42,6 +50,8 @@ def _id_role(name: str, nouns: str, codes: str) -> Role:
 
 USER = _id_role("user", "customer client member reviewer visitor account reader", "uid username")
 ITEM = _id_role("item", "product movie film book article artist track song video job", "iid sku asin")
-VALUE = Role("rating", (("rating", "weight"), ("stars",)), "--rating-column")
+VALUE = Role("rating", (("rating", "weight"), ("stars", "overall", "plays", "playcount")), "--rating-column")
+TIME = Role("time", (("timestamp",), ("time", "date", "datetime", "createdat", "unixreviewtime")), "--time-column")
 RANK = Role("rank", (("rank",), ("position", "ranking")))
 SCORE = Role("score", (("score",), ("prediction",)))
+TITLE = Role("title", (("title",), ("name", "productname", "itemname", "movietitle", "booktitle")))

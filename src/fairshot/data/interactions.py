@@ -1,24 +1,42 @@
-"""Tables of (user, item) pairs: interactions, holdout, truth and exclusions."""
+"""Tables of (user, item) pairs: interactions, holdout, truth, feedback, exclusions and scores."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import cast
 
 import numpy as np
 import polars as pl
 
-from fairshot.arrays import Flags, Sparse, pairs_matrix
-from fairshot.data.ids import Vocabulary
-from fairshot.data.tables import Reader, Source
+from fairshot.arrays import Flags, Floats, Ints, Sparse, highest_matrix, pairs_matrix
+from fairshot.data.headerless import Known
+from fairshot.data.headers import SCORE
+from fairshot.data.ids import Coded, Vocabulary
+from fairshot.data.reader import Reader, Source
+from fairshot.data.tables import Table
+from fairshot.data.vectors import LARGEST
 from fairshot.errors import FairshotError
+
+Ids = Source | Iterable[str | int]
 
 
 @dataclass(frozen=True)
 class Pairs:
-    """The rows of such a table, and which of them are likes."""
+    """The rows of such a table, each with its value (1 if the table has none) and whether it is a like."""
 
     name: str
-    user_ids: pl.Series
-    item_ids: pl.Series
+    users: Coded
+    items: Coded
+    values: Floats
     liked: Flags
+
+    def __len__(self) -> int:
+        return len(self.liked)
+
+    @cached_property
+    def known(self) -> Known:
+        """Its ids, to check another table's columns by."""
+        return {"user": self.users.ids, "item": self.items.ids}
 
     def likes(self) -> "Pairs":
         """The rows that are likes."""
@@ -28,28 +46,72 @@ class Pairs:
         """Some of the rows."""
         if kept.all():
             return self
-        return Pairs(self.name, self.user_ids.filter(kept), self.item_ids.filter(kept), self.liked[kept])
+        return Pairs(self.name, self.users.where(kept), self.items.where(kept), self.values[kept], self.liked[kept])
 
     def matrix(self, users: Vocabulary, items: Vocabulary) -> Sparse:
         """A 1 for each pair of a known user and a known item. A repeated pair counts once."""
-        user_rows, item_rows = users.rows(self.user_ids), items.rows(self.item_ids)
+        user_rows, item_rows, _ = self._joined(users, items)
+        return pairs_matrix(user_rows, item_rows, (len(users), len(items)))
+
+    def value_matrix(self, users: Vocabulary, items: Vocabulary) -> Sparse:
+        """The value of each such pair. A repeated pair has the highest of its values."""
+        return highest_matrix(*self._joined(users, items), (len(users), len(items)))
+
+    def _joined(self, users: Vocabulary, items: Vocabulary) -> tuple[Ints, Ints, Floats]:
+        user_rows, item_rows = self.users.rows_in(users), self.items.rows_in(items)
         known = (user_rows >= 0) & (item_rows >= 0)
-        return pairs_matrix(user_rows[known], item_rows[known], (len(users), len(items)))
+        return (
+            (user_rows, item_rows, self.values)
+            if known.all()
+            else (user_rows[known], item_rows[known], self.values[known])
+        )
 
 
-def read_interactions(reader: Reader, source: Source, label: str) -> Pairs:
+def _pairs(reader: Reader, table: Table, column: str | None) -> Pairs:
+    values = np.ones(table.frame.height) if column is None else table.numbers(column)
+    if column and len(huge := np.flatnonzero(np.abs(values) > LARGEST)):
+        raise table.error(int(huge[0]), column, f"expected a number within ±{LARGEST:g}")
+    liked = values > 0 if reader.min_rating is None or column is None else values >= reader.min_rating
+    return Pairs(table.name, table.coded(reader.user), table.coded(reader.item), values.astype(np.float32), liked)
+
+
+def read_interactions(reader: Reader, source: Source, label: str, known: Known | None = None) -> Pairs:
     """Read pairs. Where there are ratings or weights, a like is one above 0, or from `min_rating` up."""
-    table = reader.read(source, label, reader.user, reader.item)
-    liked = np.ones(table.frame.height, bool)
-    if column := table.find(reader.value):
-        values = table.numbers(column)
-        liked = values > 0 if reader.min_rating is None else values >= reader.min_rating
-        if not liked.any():
-            raise FairshotError(f"{table.name} has no likes: the highest value in {column} is {values.max():g}.")
-    return Pairs(table.name, table.ids(reader.user), table.ids(reader.item), liked)
+    table = reader.read(source, label, reader.user, reader.item, third=reader.value, known=known)
+    column = table.find(reader.value)
+    if column is None and reader.min_rating is not None and label == "interactions":
+        raise FairshotError(f"--min-rating needs ratings, but {table.name} has none. Name them with --rating-column.")
+    pairs = _pairs(reader, table, column)
+    if not pairs.liked.any():
+        raise FairshotError(f"{table.name} has no likes: the highest value in {column} is {pairs.values.max():g}.")
+    return pairs
 
 
-def read_exclusions(reader: Reader, source: Source) -> Pairs:
+def read_feedback(reader: Reader, source: Source, known: Known) -> Pairs:
+    """Read further interactions. A quiet day may have no like, or no row."""
+    table = reader.read(
+        source, "feedback", reader.user, reader.item, third=reader.value, known=known, may_be_empty=True
+    )
+    return _pairs(reader, table, table.find(reader.value))
+
+
+def read_exclusions(reader: Reader, source: Source, known: Known) -> Pairs:
     """Read pairs that may not be listed, whatever their ratings."""
-    table = reader.read(source, "exclusions", reader.user, reader.item, may_be_empty=True)
-    return Pairs(table.name, table.ids(reader.user), table.ids(reader.item), np.zeros(table.frame.height, bool))
+    return _pairs(
+        reader, reader.read(source, "exclusions", reader.user, reader.item, known=known, may_be_empty=True), None
+    )
+
+
+def read_scores(reader: Reader, source: Source, known: Known | None = None) -> Pairs:
+    """Read a ranker's scores for its candidates."""
+    table = reader.read(source, "scores", reader.user, reader.item, third=SCORE, known=known)
+    return _pairs(reader, table, table.column(SCORE))
+
+
+def read_ids(reader: Reader, source: Ids, side: str, label: str, *, may_be_empty: bool = False) -> pl.Series:
+    """Read a table with one column of ids, or take a plain sequence of them."""
+    role = (reader.user if side == "user" else reader.item).or_bare_id()
+    if isinstance(source, Iterable) and not isinstance(source, str) and not hasattr(source, "columns"):
+        values = [None if id_ is None else str(id_) for id_ in source]
+        source = pl.DataFrame({role.header: pl.Series(values, dtype=pl.String)})
+    return reader.read(cast(Source, source), label, role, may_be_empty=may_be_empty).ids(role)

@@ -1,21 +1,17 @@
-"""Lists in and out: `user_id, item_id, rank, score`."""
+"""Lists from any system: `user_id, item_id, rank, score`."""
 
-from collections.abc import Iterable
 from dataclasses import dataclass
-from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
 from fairshot.arrays import Ints
-from fairshot.data.files import PARTIAL, replacing
+from fairshot.data.headerless import Known
 from fairshot.data.headers import RANK, SCORE
 from fairshot.data.ids import Vocabulary
-from fairshot.data.tables import Reader, Source, Table
-from fairshot.errors import FairshotError
+from fairshot.data.reader import Reader, Source
+from fairshot.data.tables import Table
 
-_SEPARATORS = {".csv": ",", ".tsv": "\t"}
 _LAST_RANK = 2**31 - 1
 
 
@@ -30,47 +26,35 @@ class Lists:
     item_rows: Ints
     ranks: Ints
 
-
-def check_format(path: Path) -> None:
-    """Refuse a name whose extension names no format for lists."""
-    if path.suffix.lower() not in (*_SEPARATORS, ".parquet"):
-        raise FairshotError(f"Cannot tell a format from the name {path}. End it in .csv, .tsv or .parquet.")
-
-
-def write_lists(blocks: Iterable[pl.DataFrame], path: Path) -> None:
-    """Write one block or more in the format that the extension names, holding one block at a time."""
-    check_format(path)
-    with replacing(path) as file:
-        if separator := _SEPARATORS.get(path.suffix.lower()):
-            for number, block in enumerate(blocks):
-                block.write_csv(file, separator=separator, include_header=number == 0)
-            return
-        # Polars cannot append to Parquet, but it can stream several files into one.
-        with TemporaryDirectory(PARTIAL, ".", path.parent) as folder:
-            parts = []
-            for number, block in enumerate(blocks):
-                parts.append(Path(folder, f"{number}.parquet"))
-                block.write_parquet(parts[-1], compression="lz4")
-            pl.scan_parquet(parts, glob=False).sink_parquet(file)
+    @property
+    def known(self) -> Known:
+        """Its ids, to check another table's columns by."""
+        return {"user": self.users.ids, "item": self.items.ids}
 
 
-def read_lists(reader: Reader, source: Source) -> Lists:
+def read_lists(reader: Reader, source: Source, known: Known | None = None) -> Lists:
     """Read lists from any system. The order comes from the rank column or, with none, from the scores."""
-    table = reader.read(source, "lists", reader.user, reader.item)
-    user_ids, item_ids = table.ids(reader.user), table.ids(reader.item)
-    users, items = Vocabulary.of(user_ids), Vocabulary.of(item_ids)
-    user_rows, item_rows = users.rows(user_ids), items.rows(item_ids)
+    table = reader.read(source, "lists", reader.user, reader.item, third=RANK, known=known)
+    user_ids, item_ids = table.coded(reader.user), table.coded(reader.item)
+    users, items, user_rows, item_rows = (
+        Vocabulary(user_ids.ids),
+        Vocabulary(item_ids.ids),
+        user_ids.codes,
+        item_ids.codes,
+    )
     ranks = _ranks(table, user_rows, item_rows)
+    repeated = False
     for values, role, what in ((ranks, RANK, "this rank"), (item_rows, reader.item, "this item")):
         keys = user_rows.astype(np.int64) << 32 | values
         if not np.diff(np.sort(keys)).all():
-            # A row that is simply there twice is harmless.
+            repeated = True  # A row that is simply there twice is harmless.
             distinct = pl.DataFrame({"key": keys, "item": item_rows, "rank": ranks}).select(pl.struct(pl.all()))
             if (clashes := distinct.to_series().is_first_distinct() & ~pl.Series(keys).is_first_distinct()).any():
                 position = clashes.arg_true()[0]
-                problem = f"the list of {user_ids[position]!r} already has {what}"
+                problem = f"the list of {users.ids[int(user_rows[position])]!r} already has {what}"
                 raise table.error(position, table.find(role) or table.column(SCORE), problem)
-    return Lists(table.name, users, items, user_rows, item_rows, ranks)
+    kept = np.unique(keys, return_index=True)[1] if repeated else slice(None)
+    return Lists(table.name, users, items, user_rows[kept], item_rows[kept], ranks[kept])
 
 
 def _ranks(table: Table, user_rows: Ints, item_rows: Ints) -> Ints:

@@ -9,11 +9,13 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from fairshot.arrays import Floats
-from fairshot.data.cells import as_numbers
+from fairshot.arrays import Floats, placed
+from fairshot.data.cells import as_numbers, as_vectors
 from fairshot.data.headers import Role, plain
 from fairshot.data.ids import Vocabulary
-from fairshot.data.tables import Reader, Source, Table
+from fairshot.data.limits import WIDEST_VECTOR
+from fairshot.data.reader import Reader, Source
+from fairshot.data.tables import Table
 from fairshot.errors import FairshotError
 
 VectorSource: TypeAlias = Source | NDArray[Any]
@@ -33,9 +35,7 @@ class Vectors:
 
     def aligned(self, vocabulary: Vocabulary) -> Floats:
         """A row for each id of a vocabulary that has all of these; zeros for its others."""
-        values = np.zeros((len(vocabulary), self.values.shape[1]), np.float32)
-        values[vocabulary.rows(self.ids)] = self.values
-        return values
+        return placed(self.values, vocabulary.rows(self.ids), len(vocabulary))
 
 
 def checked(array: Any, name: str, ids: pl.Series | None = None) -> Floats:
@@ -45,6 +45,7 @@ def checked(array: Any, name: str, ids: pl.Series | None = None) -> Floats:
         raise FairshotError(
             f"{name} must be a matrix of numbers, but has shape {values.shape} and type {values.dtype}."
         )
+    _check_width(name, values.shape[1])
     if values.size and not -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST:
         row, column = map(int, np.argwhere(~(np.abs(values.astype(float)) <= LARGEST))[0])
         owner = f"row {row}" if ids is None else f"the vector of {ids[row]!r}"
@@ -54,9 +55,14 @@ def checked(array: Any, name: str, ids: pl.Series | None = None) -> Floats:
     return np.ascontiguousarray(values, np.float32)
 
 
+def _check_width(name: str, width: int) -> None:
+    if width > WIDEST_VECTOR:
+        raise FairshotError(f"{name} has vectors {width:,} wide. The limit is {WIDEST_VECTOR:,}.")
+
+
 def read_vectors(reader: Reader, users: VectorSource, items: VectorSource) -> tuple[Vectors, Vectors]:
     """Read both sides, and check that they belong together."""
-    user, item = _read(reader, users, reader.user), _read(reader, items, reader.item)
+    user, item = read_side(reader, users, reader.user), read_side(reader, items, reader.item)
     if user.values.shape[1] != item.values.shape[1]:
         raise FairshotError(
             f"{user.name} has vectors {user.values.shape[1]} wide, but {item.name} has vectors "
@@ -67,7 +73,8 @@ def read_vectors(reader: Reader, users: VectorSource, items: VectorSource) -> tu
     return user, item
 
 
-def _read(reader: Reader, source: VectorSource, role: Role) -> Vectors:
+def read_side(reader: Reader, source: VectorSource, role: Role) -> Vectors:
+    """Read the users' vectors or the items'."""
     if isinstance(source, np.ndarray):
         return _numbered(source, f"The {role.name} vectors")
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() == ".npy":
@@ -76,7 +83,7 @@ def _read(reader: Reader, source: VectorSource, role: Role) -> Vectors:
         except (OSError, ValueError, EOFError) as error:
             reason = getattr(error, "strerror", None) or "it is not a whole .npy file of numbers"
             raise FairshotError(f"Cannot read {source}: {reason}.") from None
-        return _numbered(np.array(array), os.fspath(source))
+        return _numbered(array, os.fspath(source))
     role = role.or_bare_id()
     table = reader.read(source, f"{role.name} vectors", role)
     ids, id_column = table.ids(role), table.column(role)
@@ -86,6 +93,9 @@ def _read(reader: Reader, source: VectorSource, role: Role) -> Vectors:
     columns = [column for column in table.frame.columns if column != id_column]
     if not columns:
         raise FairshotError(f"{table.name} has ids but no vectors.")
+    _check_width(table.name, len(columns))
+    if "1" not in columns and "2" in columns and ids.str.contains(r"^-?\d*\.\d*[1-9]").any():
+        raise FairshotError(f"{table.name} has no header, and its first column holds fractions. Put the ids first.")
     packed = [column for column in columns if _is_packed(table.frame[column])]
     if len(packed) == 1:
         return Vectors(table.name, ids, checked(_unpack(table, packed[0], ids), table.name, ids))
@@ -100,7 +110,7 @@ def _numbered(array: NDArray[Any], name: str) -> Vectors:
     values = checked(array, name)
     if not len(values):
         raise FairshotError(f"{name} has no rows.")
-    return Vectors(name, pl.int_range(len(values), eager=True).cast(pl.String), values)
+    return Vectors(name, pl.int_range(len(values), eager=True).cast(pl.String), values.copy())
 
 
 def _is_packed(cells: pl.Series) -> bool:
@@ -110,10 +120,7 @@ def _is_packed(cells: pl.Series) -> bool:
 
 
 def _unpack(table: Table, column: str, ids: pl.Series) -> Floats:
-    cells = table.frame[column]
-    if cells.dtype == pl.String:
-        cells = cells.str.extract_all(r"[^\[\],;\s]+")
-    cells = cells.cast(pl.List(pl.Float64), strict=False)
+    cells = as_vectors(table.frame[column])
     widths = cells.list.len().fill_null(0)
     if (odd := widths != widths[0]).any():
         position = odd.arg_true()[0]

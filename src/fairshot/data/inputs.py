@@ -1,0 +1,149 @@
+"""Everything that a fit reads, joined."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from fairshot.arrays import Floats, Sparse, entry_rows, merged, pattern
+from fairshot.data.catalogue import Catalogue, Column, read_catalogue
+from fairshot.data.dataset import Dataset
+from fairshot.data.ids import Vocabulary, require_shared
+from fairshot.data.interactions import Pairs, read_interactions, read_scores
+from fairshot.data.reader import Reader, Source
+from fairshot.data.vectors import VectorSource, read_vectors
+from fairshot.errors import FairshotError
+
+
+@dataclass(frozen=True)
+class Sources:
+    """The tables that the user gave."""
+
+    interactions: Source
+    items: Source | None = None
+    user_vectors: VectorSource | None = None
+    item_vectors: VectorSource | None = None
+    scores: Source | None = None
+    holdout: Source | None = None
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The data set, and what only fitting needs beside it."""
+
+    data: Dataset
+    held_out: Sparse | None  # The holdout's pairs.
+    columns: list[Column]
+    vectors: tuple[Floats, Floats] | None
+    scores: Sparse | None
+    integer_ids: list[str]  # The sides, "user" and "item", whose ids came as integers.
+
+
+def read_inputs(
+    reader: Reader, sources: Sources, *, ignore_columns: Sequence[str], provider: str | None, quality: str | None
+) -> Inputs:
+    """The items are the vectors' or the scores', else the catalogue's, else the interactions'.
+
+    Ids are spelled as in the catalogue, else as in the interactions.
+    """
+    if (sources.user_vectors is None) != (sources.item_vectors is None):
+        raise FairshotError("Give --user-vectors and --item-vectors together.")
+    for option, value in ("--ignore-column", ignore_columns), ("--provider", provider), ("--set quality", quality):
+        if value and sources.items is None:
+            raise FairshotError(f"{option} names a column of the catalogue, so it needs --items.")
+    catalogue = None if sources.items is None else read_catalogue(reader, sources.items)
+    # The name and the ids of the input that says which users, and which items, can be scored.
+    scorable = {"item": (catalogue.name, catalogue.ids)} if catalogue else {}
+    sides = scores = None
+    if sources.user_vectors is not None and sources.item_vectors is not None:
+        sides = read_vectors(reader, sources.user_vectors, sources.item_vectors)
+        scorable = {"user": (sides[0].name, sides[0].ids), "item": (sides[1].name, sides[1].ids)}
+    elif sources.scores is not None:
+        scores = read_scores(reader, sources.scores, {side: ids for side, (_, ids) in scorable.items()})
+        scorable = {side: (scores.name, ids) for side, ids in scores.known.items()}
+    known = {side: ids for side, (_, ids) in scorable.items()}
+    tables = [read_interactions(reader, sources.interactions, "interactions", known)]
+    if sources.holdout is not None:
+        tables.append(read_interactions(reader, sources.holdout, "holdout", {**tables[0].known, **known}))
+    reader.finish()
+
+    users = Vocabulary.of(*(table.users.ids for table in tables), *([known["user"]] if "user" in known else []))
+    items = Vocabulary.of(*(table.items.ids for table in tables))
+    if scores:  # A ranker's candidates may leave out the old items, which still make up users' histories.
+        items = Vocabulary.of(items.ids, known["item"])
+    elif "item" in known:
+        items = Vocabulary.of(known["item"]).respelled(items.ids) if sides else Vocabulary.of(known["item"])
+    for table in tables:
+        require_shared(
+            "user", table.name, table.users.ids, *scorable.get("user", (tables[0].name, tables[0].users.ids))
+        )
+        if "item" in known and not scores:
+            require_shared("item", table.name, table.items.ids, *scorable["item"])
+    if catalogue and (sides or scores):
+        require_shared("item", catalogue.name, catalogue.ids, *scorable["item"])
+        items = items.respelled(catalogue.ids)
+        reader.notes.append(joined_note(catalogue.name, "item", catalogue.ids, *scorable["item"]))
+
+    parts = [_matrices(reader, table, users, items, scorable) for table in tables]
+    met, likes = parts[0]
+    if len(parts) > 1:
+        _refuse_overlap(tables, met, parts[1][0], users, items)
+        met, likes = merged(met, parts[1][0]), likes + parts[1][1]
+    return Inputs(
+        Dataset(users, items, met, likes, item_facts(catalogue, items, provider, quality)),
+        pattern(parts[1][0]) if len(parts) > 1 else None,
+        _columns(catalogue, items, ignore_columns) if catalogue else [],
+        sides and (sides[0].aligned(users), sides[1].aligned(items)),
+        scores.value_matrix(users, items) if scores else None,
+        [side for side, coded in (("user", tables[0].users), ("item", tables[0].items)) if coded.integer],
+    )
+
+
+def joined_note(name: str, side: str, ids: pl.Series, other_name: str, other_ids: pl.Series) -> str:
+    """How many of one input's ids another has."""
+    matched = int((Vocabulary(other_ids).rows(ids) >= 0).sum())
+    if matched == len(ids):
+        return f"All {len(ids):,} {side}s of {name} are in {other_name}."
+    rest = "The others are left out" if side == "item" else "The others have no scores"
+    return f"{matched:,} of the {len(ids):,} {side}s of {name} are in {other_name}. {rest}."
+
+
+def _matrices(
+    reader: Reader, table: Pairs, users: Vocabulary, items: Vocabulary, scorable: dict[str, tuple[str, pl.Series]]
+) -> tuple[Sparse, Sparse]:
+    met = table.value_matrix(users, items)
+    likes = pattern(met) if table.liked.all() else table.likes().matrix(users, items)
+    repeats = int((table.items.rows_in(items) >= 0).sum()) - met.nnz
+    counts = f"{len(table):,} rows, {len(table.users.ids):,} users and {len(table.items.ids):,} items"
+    dislikes = f"; {met.nnz - likes.nnz:,} pairs are not likes" if met.nnz > likes.nnz else ""
+    joins = [joined_note(table.name, side, table.known[side], *other) for side, other in scorable.items()]
+    reader.notes.append(" ".join([f"{table.name} has {counts}; {repeats:,} repeats were merged{dislikes}.", *joins]))
+    return met, likes
+
+
+def _refuse_overlap(tables: list[Pairs], met: Sparse, held: Sparse, users: Vocabulary, items: Vocabulary) -> None:
+    if (both := sparse.csr_array(pattern(met).multiply(pattern(held)))).nnz:
+        pair = users.ids[int(entry_rows(both)[0])], items.ids[int(both.indices[0])]
+        raise FairshotError(
+            f"{both.nnz:,} pairs of {tables[1].name} are also in {tables[0].name}, such as {pair}. A holdout has only "
+            "interactions that the scorer never trained on. Remove them, or leave out --holdout."
+        )
+
+
+def _columns(catalogue: Catalogue, items: Vocabulary, ignore_columns: Sequence[str]) -> list[Column]:
+    ignored = {catalogue.table.named(header) for header in ignore_columns}
+    return [catalogue.column(header, items) for header in catalogue.content_columns() if header not in ignored]
+
+
+def item_facts(
+    catalogue: Catalogue | None, items: Vocabulary, provider: str | None, quality: str | None
+) -> pl.DataFrame:
+    """The `facts` of a data set in which no item is retired."""
+    facts = {"retired": pl.Series(np.zeros(len(items), bool))}
+    if catalogue and provider:
+        facts["providers"] = catalogue.providers(provider, items)
+    if catalogue and quality:
+        facts["quality"] = catalogue.qualities(quality, items)
+    return pl.DataFrame(facts)

@@ -1,0 +1,118 @@
+"""Splitting interactions for an experiment."""
+
+import os
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+import polars as pl
+
+from fairshot.arrays import Floats, Ints
+from fairshot.data.cells import as_seconds
+from fairshot.data.files import claim_folder, refuse_overwriting
+from fairshot.data.forks import fork_safe
+from fairshot.data.frames import as_kind, kind_of
+from fairshot.data.output import write_table
+from fairshot.data.reader import Location, Reader, Reading, Source
+from fairshot.data.tables import Table
+from fairshot.errors import FairshotError
+
+PARTS = "interactions", "holdout", "test"
+
+
+@dataclass(frozen=True)
+class Split:
+    """Three data frames with the columns of the input. `holdout` is for `fit`, and `test` for `audit`."""
+
+    interactions: Any
+    holdout: Any
+    test: Any
+    source: Location | None = None
+
+    def save(self, out: Location) -> None:
+        """Write interactions.csv, test.csv and, if it has rows, holdout.csv."""
+        paths = [Path(out, f"{part}.csv") for part in PARTS]
+        refuse_overwriting(paths, [self.source])
+        claim_folder(Path(out), "split", paths)
+        for part, path in zip(PARTS, paths, strict=True):
+            if len(frame := getattr(self, part)):
+                write_table([Reader().read(frame, part).frame], path)
+            else:
+                path.unlink(missing_ok=True)
+
+
+def _read(interactions: Source, holdout: float, test: float, reading: Reading) -> tuple[Reader, Table]:
+    if not (holdout >= 0 and test > 0 and holdout + test < 1):
+        raise FairshotError(
+            f"holdout and test are shares that must leave something to train on, not {holdout} and {test}."
+        )
+    reader = Reader(**reading)
+    table = reader.read(interactions, "interactions", reader.user, reader.item, third=reader.value)
+    reader.finish()
+    return reader, table
+
+
+def _split(table: Table, parts: Ints, source: Source) -> Split:
+    first, second, third = (as_kind(table.frame.filter(parts == at), kind_of(source) or "polars") for at in range(3))
+    if not len(first) or not len(third):
+        raise FairshotError(f"This split of {table.name} leaves nothing to {'test' if len(first) else 'train'} on.")
+    return Split(first, second, third, source if isinstance(source, str | os.PathLike) else None)
+
+
+def _drawn(count: int, holdout: float, test: float, seed: int) -> Ints:
+    if seed < 0:
+        raise FairshotError(f"seed cannot be negative, as {seed} is.")
+    places = np.random.default_rng(seed).permutation(count)
+    return np.where(places < round(test * count), 2, places < round(test * count) + round(holdout * count))
+
+
+@fork_safe
+def cold_split(
+    interactions: Source, *, holdout: float = 0.1, test: float = 0.3, seed: int = 0, **reading: Unpack[Reading]
+) -> Split:
+    """The split of Zhu et al.: random shares of the items, with all their interactions, play the new ones."""
+    reader, table = _read(interactions, holdout, test, reading)
+    items = table.coded(reader.item)
+    return _split(table, _drawn(len(items.ids), holdout, test, seed)[items.codes], interactions)
+
+
+@fork_safe
+def random_split(
+    interactions: Source, *, holdout: float = 0, test: float = 0.2, seed: int = 0, **reading: Unpack[Reading]
+) -> Split:
+    """The split of TWIX: random shares of the pairs. A repeated pair stays on one side."""
+    reader, table = _read(interactions, holdout, test, reading)
+    users, items = table.coded(reader.user), table.coded(reader.item)
+    distinct, pairs = np.unique(users.codes.astype(np.int64) << 32 | items.codes, return_inverse=True)
+    return _split(table, _drawn(len(distinct), holdout, test, seed)[pairs], interactions)
+
+
+@fork_safe
+def time_split(
+    interactions: Source, *, at: str | float | datetime | None = None, test: float = 0.2, **reading: Unpack[Reading]
+) -> Split:
+    """Everything from one moment on is the test: from `at`, or else the last `test` share of the rows.
+
+    A pair that comes again after the moment is left out of the test, as it would never be listed.
+    """
+    reader, table = _read(interactions, 0, test, reading)
+    column = table.column(reader.time)
+    times: Floats = table.finite(column, table.parsed(column, as_seconds), what="a date or a number")
+    if at is None:
+        moment = float(np.quantile(times, 1 - test, method="higher"))
+    elif isinstance(at, datetime):
+        moment = at.replace(tzinfo=at.tzinfo or UTC).timestamp()
+    elif (moment := _moment(at)) is None:
+        raise FairshotError(f"{at!r} is not a moment. Write it as YYYY-MM-DD, or as a number like those in {column}.")
+    pairs = table.coded(reader.user).codes.astype(np.int64) << 32 | table.coded(reader.item).codes
+    later = times >= moment
+    return _split(table, np.where(later, np.where(np.isin(pairs, pairs[~later]), -1, 2), 0), interactions)
+
+
+def _moment(at: str | float) -> Any:
+    try:
+        return as_seconds(pl.Series([str(at)]))[0]
+    except ValueError:
+        return None

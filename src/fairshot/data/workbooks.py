@@ -1,0 +1,71 @@
+"""Excel and OpenDocument workbooks."""
+
+import io
+import zipfile
+from collections.abc import Iterable, Sequence
+from typing import BinaryIO
+
+import fastexcel
+import polars as pl
+import xlsxwriter
+
+from fairshot.data.grid import HEAD_ROWS, Grid, find_start
+from fairshot.data.headers import USER, Role
+from fairshot.data.limits import MOST_EXPANSION, most_unpacked
+from fairshot.errors import FairshotError
+
+SIGNATURES = b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+_MOST_ROWS, _LONGEST_CELL = 2**20, 2**15 - 1  # Excel's own.
+
+
+def read_workbook(data: bytes, name: str, roles: Sequence[Role]) -> Grid:
+    """The one sheet that has the columns asked for."""
+    try:
+        if data.startswith(SIGNATURES[0]):
+            unpacked = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist())
+            if unpacked > most_unpacked(len(data)):
+                raise FairshotError(f"{name} unpacks to over {MOST_EXPANSION} times its size, which is the limit.")
+        book = fastexcel.read_excel(data)
+        sheets = {
+            sheet: book.load_sheet(sheet, header_row=None, skip_rows=0, dtypes="string").to_polars()
+            for sheet in book.sheet_names
+        }
+    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
+        raise FairshotError(f"{name} is not a readable workbook: {str(error).splitlines()[0]}") from None
+    found = {}
+    for sheet, cells in sheets.items():
+        rows = [[cell or "" for cell in row] for row in cells.head(HEAD_ROWS).rows()]
+        if start := find_start(rows, roles):
+            above, first = start.at + start.is_header, [cell.strip() for cell in rows[start.at]]
+            # A sheet of interactions has an item column too, but is no catalogue.
+            merit = start.names_roles, len(roles) > 1 or not USER.matches(first)
+            found[sheet] = merit, Grid(first if start.is_header else None, cells[above:], above, typed=True)
+    if not found:
+        raise FairshotError(f"{name} is empty.")
+    best = max(merit for merit, _ in found.values())
+    chosen = [sheet for sheet, (merit, _) in found.items() if merit == best]
+    if len(chosen) > 1:
+        raise FairshotError(f"{name} has several sheets that could be the table: {', '.join(chosen)}. Save one alone.")
+    return found[chosen[0]][1]
+
+
+def write_workbook(blocks: Iterable[pl.DataFrame], file: BinaryIO, name: str) -> None:
+    """One sheet, in which text stays text whatever it starts with."""
+    options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
+    with xlsxwriter.Workbook(file, options) as book:
+        sheet, written = book.add_worksheet(), 0
+        sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
+        for block in blocks:
+            # Excel keeps 15 digits of a number.
+            block = block.with_columns(pl.col("^.*_id$").cast(pl.String))
+            longest = max(
+                column.str.len_chars().to_numpy().max(initial=0) for column in block.select(pl.col(pl.String))
+            )
+            if max(written, 1) + block.height > _MOST_ROWS or longest > _LONGEST_CELL:
+                raise FairshotError(
+                    f"{name} would pass Excel's limit of {_MOST_ROWS:,} rows or {_LONGEST_CELL:,} characters a cell. "
+                    "Write .csv or .parquet."
+                )
+            for row in [*([] if written else [block.columns]), *block.iter_rows()]:
+                sheet.write_row(written, 0, row)
+                written += 1
