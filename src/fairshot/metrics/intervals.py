@@ -1,8 +1,9 @@
-"""Percentile bootstrap intervals."""
+"""Intervals."""
 
 from collections.abc import Callable
 
 import numpy as np
+from scipy import special
 
 from fairshot.arrays import Floats, Ints
 from fairshot.ranking import workers
@@ -23,3 +24,18 @@ def bootstrap(figures: Callable[[Ints], dict[str, Floats]], count: int, seed: in
     values = [np.concatenate([part[name] for part in parts]) for name in parts[0]]
     lows, highs = np.quantile(values, [(1 - LEVEL) / 2, (1 + LEVEL) / 2], axis=1)
     return {name: (float(low), float(high)) for name, low, high in zip(parts[0], lows, highs, strict=True)}
+
+
+def resampled_means(values: Floats, draws: Ints) -> Floats:
+    """Resamples × columns: the mean of each column of `values` in each resample of its rows."""
+    counts = np.array([np.bincount(drawn, minlength=len(values)) for drawn in draws], np.float64)
+    means: Floats = counts @ values / len(values)
+    return means
+
+
+def mean_interval(values: Floats) -> tuple[float, float]:
+    """The mean of a few independent runs, and half the width of Student's interval for it."""
+    if len(values) < 2:
+        return float(np.mean(values)), float("nan")
+    half = special.stdtrit(len(values) - 1, (1 + LEVEL) / 2) * np.std(values, ddof=1) / np.sqrt(len(values))
+    return float(np.mean(values)), float(half)

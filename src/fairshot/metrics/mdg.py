@@ -8,10 +8,10 @@ from fairshot.metrics.hits import Hits
 CUTOFF = 100
 
 
-def mdg(hits: Hits, cutoff: int = CUTOFF) -> Floats:
+def mdg(hits: Hits, cutoff: int = CUTOFF, gain: str = "log") -> Floats:
     """MDG of each item with a match: the mean of d(rank) over its matched users, 0 past the cutoff or absent."""
     matched = hits.item_matches > 0
-    return hits.gains(hits.item_rows, len(matched), cutoff)[matched] / hits.item_matches[matched]
+    return hits.gains(hits.item_rows, len(matched), cutoff, gain)[matched] / hits.item_matches[matched]
 
 
 def family(ascending: Floats) -> dict[str, Floats]:

@@ -1,30 +1,50 @@
 """`content`: each user likes items whose catalogue entries resemble those that they liked."""
 
-from typing import Self
+from collections.abc import Iterator
+from typing import Annotated
 
-from pydantic import PositiveFloat
+import numpy as np
+from pydantic import Field, PositiveFloat, PositiveInt
 
-from fairshot.errors import FairshotError
-from fairshot.models.base import Judge, Lesson, Model
+from fairshot.arrays import column_sizes
+from fairshot.models.base import Judge, Lesson, Model, Trained, best_of
 from fairshot.models.ridge import ridge
+from fairshot.ranking.low_rank import factors
 from fairshot.ranking.scorer import Product
 
-_USUAL_PENALTY = 4.0
-_PENALTIES = (1.0, _USUAL_PENALTY, 16.0, 64.0)
+_USUAL_PENALTY, _PENALTIES = 4.0, (1.0, 4.0, 16.0, 64.0)
+_USUAL_BLEND, _SHARES, _WIDTHS = (0.6, 32), (0.3, 0.6, 0.85), (16, 32, 64)
 
 
 class Content(Model):
-    """Ridge regression from item features to each user's likes. The holdout chooses a penalty that is not set."""
+    """Ridge regression from item features to each user's likes.
+
+    Where warm items are ranked too, a `collaborative` share of their scores comes from the likes' `factors` main
+    directions. Both parts estimate a like, so old and new items stay on one scale. The holdout chooses what is not set.
+    """
 
     penalty: PositiveFloat | None = None
+    collaborative: Annotated[float, Field(ge=0, le=1)] | None = None
+    factors: Annotated[PositiveInt, Field(le=1024)] | None = None
 
-    def train(self, lesson: Lesson, judge: Judge | None) -> tuple[Product, Self]:
-        if lesson.features is None:
-            raise FairshotError(
-                "The content model needs a catalogue with a column in which items have something in common, "
-                "such as a category, tags or a description."
-            )
+    def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
         penalties = (self.penalty or _USUAL_PENALTY,) if self.penalty or judge is None else _PENALTIES
-        trials = zip(ridge(lesson.likes, lesson.features, lesson.item_rows, penalties), penalties, strict=True)
-        scorer, penalty = max(trials, key=lambda trial: judge(trial[0])) if judge and not self.penalty else next(trials)
-        return scorer, self.model_copy(update={"penalty": penalty})
+        scorers = ridge(lesson.likes[:, lesson.warm_rows], lesson.content("content"), lesson.warm_rows, penalties)
+        trials = (
+            Trained(scorer, self.changed(penalty=penalty)) for scorer, penalty in zip(scorers, penalties, strict=True)
+        )
+        trained = best_of(trials, judge)
+        return best_of(self._blends(trained, lesson, judge), judge) if lesson.ranks_warm else trained
+
+    def _blends(self, trained: Trained, lesson: Lesson, judge: Judge | None) -> Iterator[Trained]:
+        share, width = _USUAL_BLEND
+        shares = (self.collaborative,) if self.collaborative is not None else _SHARES if judge else (share,)
+        widths = (self.factors,) if self.factors else _WIDTHS if judge else (width,)
+        users, items = factors(lesson.likes, max(max(widths), *_WIDTHS))
+        known = np.zeros(len(items), bool)
+        known[lesson.warm_rows] = column_sizes(lesson.likes)[lesson.warm_rows] > 0
+        for share in shares:
+            content: Product = trained.scorer.scaled(items=1 - share * known)
+            for width in widths:
+                scorer = content.plus(share * users[:, :width], items[:, :width] * known[:, None])
+                yield Trained(scorer, trained.model.changed(collaborative=share, factors=width))

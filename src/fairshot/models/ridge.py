@@ -3,13 +3,13 @@
 from collections.abc import Iterable, Iterator
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import sparse
 
 from fairshot.arrays import Floats, Ints, Sparse, scaled_rows
+from fairshot.ranking.low_rank import factors
 from fairshot.ranking.scorer import Product, Terms
 
 _RANK = 64
-_POWER_STEPS = 3
 # The diagonal stands in for the correlations that the low rank leaves out as well, so it is counted twice.
 _DIAGONAL_WEIGHT = 2
 
@@ -26,7 +26,7 @@ def ridge(likes: Sparse, features: Floats | Sparse, rows: Ints, penalties: Itera
         yield from (Product(_solved(profiles, gram, penalty), features) for penalty in penalties)
         return
     taught = features[rows]
-    main = _main_directions(taught)
+    main = factors(taught, _RANK)[1]
     rest = np.maximum(taught.power(2).sum(axis=0) - np.square(main).sum(axis=1), 0)
     for penalty in penalties:
         inverse = (1 / (penalty + _DIAGONAL_WEIGHT * rest)).astype(np.float32)
@@ -39,13 +39,3 @@ def ridge(likes: Sparse, features: Floats | Sparse, rows: Ints, penalties: Itera
 def _solved(profiles: Floats, gram: Floats, penalty: float) -> Floats:
     solved: Floats = profiles @ np.linalg.inv(gram + penalty * np.eye(len(gram))).astype(np.float32)
     return solved
-
-
-def _main_directions(features: Sparse) -> Floats:
-    """L, with LLᵀ the part of XᵀX that its largest eigenvalues give, by subspace iteration."""
-    count, width = features.shape
-    directions = np.random.default_rng(0).standard_normal((width, min(_RANK, count, width)), np.float32)
-    for _ in range(_POWER_STEPS):
-        basis = linalg.qr(features @ directions, mode="economic", check_finite=False)[0]
-        directions = features.T @ basis
-    return directions

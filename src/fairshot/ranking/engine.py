@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fairshot.arrays import Floats, Ints, Sparse, pairs_matrix
 from fairshot.data.vectors import checked
-from fairshot.errors import FairshotError
+from fairshot.errors import FairshotError, require
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import ITEM_BLOCK, USER_BLOCK, Product, Scorer
 from fairshot.ranking.screen import Screen, processor_features
@@ -32,11 +32,17 @@ class Ranked:
 
 
 def rank(
-    scorer: Scorer, k: int, ties: Ties | None = None, *, user_rows: Ints | None = None, barred: Sparse | None = None
+    scorer: Scorer,
+    k: int,
+    ties: Ties | None = None,
+    *,
+    user_rows: Ints | None = None,
+    barred: Sparse | None = None,
+    device: str | None = None,
 ) -> Ranked:
     """The best k items for each of `user_rows`, less those in the user's row of `barred`.
 
-    `ties.users` and `barred` have a row for each of `user_rows`.
+    `ties.users` and `barred` have a row for each of `user_rows`. `device` names one of PyTorch's to multiply on.
     """
     if k < 1:
         raise FairshotError(f"k must be at least 1, not {k}.")
@@ -46,6 +52,8 @@ def rank(
     shape = len(rows), min(k, items)
     ranked = Ranked(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(len(rows), np.int32))
     barred = sparse.csr_array((len(rows), items)) if barred is None else barred
+    if device and len(rows) and items:
+        return _rank_on(device, scorer, shape[1], keys, rows, barred)
     starts, barred_columns = barred.indptr.astype(np.int64), barred.indices.astype(np.int32, copy=False)
 
     spans = workers.blocks(items, ITEM_BLOCK * max(1, 4 * k // ITEM_BLOCK))
@@ -71,9 +79,23 @@ def rank(
     return ranked
 
 
+def _rank_on(device: str, scorer: Scorer, k: int, ties: Ties, rows: Ints, barred: Sparse) -> Ranked:
+    require("torch", "neural")
+    from fairshot.ranking.on_device import shortlists
+
+    if not isinstance(scorer, Product) or not scorer.is_dense:
+        raise FairshotError("--device ranks dense vectors, and this scorer has sparse terms. Leave it out.")
+    columns, scores = shortlists(scorer, rows, barred, k, device)
+    ranked = Ranked(columns[:, :k].copy(), scores[:, :k].copy(), np.full(len(rows), k, np.int32))
+    if len(open_ := np.flatnonzero((scores[:, 1:] == scores[:, :-1]).any(axis=1) | (scores[:, k - 1] == -np.inf))):
+        again = rank(scorer, k, Ties(ties.users[open_], ties.items), user_rows=rows[open_], barred=barred[open_])
+        ranked.columns[open_], ranked.scores[open_], ranked.lengths[open_] = again.columns, again.scores, again.lengths
+    return ranked
+
+
 def _screen_for(scorer: Scorer, users: int, k: int) -> Screen | None:
     """A screen for a large dense job with short lists. With AVX-512, BLAS multiplies as fast as the screen does."""
-    if not isinstance(scorer, Product) or scorer.terms or users < 4 * USER_BLOCK:
+    if not isinstance(scorer, Product) or not scorer.is_dense or users < 4 * USER_BLOCK:
         return None
     items, width = scorer.items.shape
     suits = width in _SCREEN_WIDTHS and k <= _MOST_RESCORED * items / 3 and users * items * width >= _LEAST_SCREENED
@@ -88,11 +110,13 @@ def top_k(
     exclude: Sparse | sparse.csr_matrix[Any] | None = None,
     seed: int = 0,
     threads: int | None = None,
+    device: str | None = None,
 ) -> tuple[Ints, Floats]:
     """Each user's k items with the largest inner products, best first: their row numbers and float32 scores.
 
     `exclude` is a users × items sparse matrix that is not zero where an item may not be listed. A list with too
-    few items left ends in -1 and -inf. Equal scores fall in an order drawn from `seed`.
+    few items left ends in -1 and -inf. Equal scores fall in an order drawn from `seed`. `device`, such as
+    "cuda", has PyTorch do the multiplying.
     """
     scorer = Product(checked(user_vectors, "user_vectors"), checked(item_vectors, "item_vectors"))
     if scorer.users.shape[1] != scorer.items.shape[1]:
@@ -103,5 +127,5 @@ def top_k(
     if barred is not None and barred.shape != scorer.shape:
         raise FairshotError(f"exclude has shape {barred.shape}, but users × items is {scorer.shape}.")
     with workers.using(threads):
-        ranked = rank(scorer, k, Ties.by_position(*scorer.shape, seed), barred=barred)
+        ranked = rank(scorer, k, Ties.by_position(*scorer.shape, seed), barred=barred, device=device)
     return ranked.columns, ranked.scores

@@ -12,16 +12,21 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 as_index = cast(Callable[[Any], int], np.intp)
 
 
-def kernel(function: Function) -> Function:
+def kernel(function: Function, **options: object) -> Function:
     """Compile to serial code that releases the GIL.
 
     Numba's own thread layers kill a forked child or abort under threads, so `workers` supplies the threads.
     """
     compile_ = numba.njit
     try:
-        return cast(Function, compile_(function, nogil=True, error_model="numpy", cache=True))
+        return cast(Function, compile_(function, nogil=True, error_model="numpy", cache=True, **options))
     except RuntimeError:  # Neither the install nor the home folder can hold a cache.
-        return cast(Function, compile_(function, nogil=True, error_model="numpy"))
+        return cast(Function, compile_(function, nogil=True, error_model="numpy", **options))
+
+
+def loose_kernel(function: Function) -> Function:
+    """A kernel whose sums may be taken in any order, so that they vectorise."""
+    return kernel(function, fastmath={"reassoc", "contract"})
 
 
 def helper(function: Function) -> Function:

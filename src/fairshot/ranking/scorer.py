@@ -8,13 +8,14 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Floats, Ints, Sparse, column_sizes, scaled_rows
+from fairshot.arrays import Floats, Ints, Sparse, column_sizes, entry_rows, sample, scaled_rows, with_data
 from fairshot.ranking import workers
 from fairshot.ranking.simd import GROUP
 from fairshot.ranking.sparse_kernels import Rows, add_terms, fill_profiles
 
 Tiles = Callable[[slice], Floats]
 
+_ITEMS_FOR_MOMENTS = 1024
 USER_BLOCK = 256
 ITEM_BLOCK = 4000  # Not a power of two, where the rows of a tile would compete for the same cache sets.
 
@@ -48,6 +49,25 @@ class Table:
 
 
 @dataclass(frozen=True)
+class Ragged:
+    """A run of scores for each user. Its columns are places in the run. Users are asked for in order."""
+
+    starts: Ints
+    scores: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.starts) - 1, int(np.diff(self.starts).max(initial=1))
+
+    def tiles(self, user_rows: Ints) -> Tiles:
+        starts = self.starts[user_rows[0] : user_rows[-1] + 2]
+        sizes = np.diff(starts)
+        tile = np.full((len(sizes), sizes.max(initial=1)), np.nan, np.float32)
+        tile[np.arange(tile.shape[1]) < sizes[:, None]] = self.scores[starts[0] : starts[-1]]
+        return lambda places: np.ascontiguousarray(tile[:, places])
+
+
+@dataclass(frozen=True)
 class Terms:
     """Sparse scores, `history @ features @ items.T`. The first product, far larger than its factors, is never kept."""
 
@@ -70,96 +90,166 @@ class Terms:
 
 @dataclass(frozen=True)
 class Product:
-    """`users @ items.T`, plus any sparse terms. All values are float32."""
+    """`users @ items.T`, plus any sparse terms. All values are float32.
+
+    With `offers`, users × items, only the pairs that it has can be listed, and its values are added to their scores.
+    """
 
     users: Floats
     items: Floats
     terms: Terms | None = None
+    offers: Sparse | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.users), len(self.items)
 
-    def tiles(self, user_rows: Ints) -> Tiles:
+    @property
+    def is_dense(self) -> bool:
+        """Whether the two matrices are all there is."""
+        return self.terms is None and self.offers is None
+
+    def tiles(self, user_rows: Ints, *, offered_only: bool = True) -> Tiles:
         users, terms = self.users[user_rows], self.terms
-        if terms is None:
-            return lambda items: users @ self.items[items].T
-        history, features, item_features = terms.arrays
-        profiles = np.zeros((-(-len(users) // GROUP), terms.features.shape[1], GROUP), np.float32)
-        fill_profiles(user_rows.astype(np.int64), history, features, profiles)
+        offers = None if self.offers is None else self.offers[user_rows]
+        if terms:
+            history, features, item_features = terms.arrays
+            profiles = np.zeros((-(-len(users) // GROUP), terms.features.shape[1], GROUP), np.float32)
+            fill_profiles(user_rows.astype(np.int64), history, features, profiles)
 
         def tile(items: slice) -> Floats:
             scores = users @ self.items[items].T
-            add_terms(profiles, item_features, items.start or 0, scores)
+            if terms:
+                add_terms(profiles, item_features, items.start or 0, scores)
+            if offers is not None:
+                offered = offers[:, items]
+                cells = entry_rows(offered), offered.indices
+                values = scores[cells] + offered.data
+                if offered_only:
+                    scores.fill(np.nan)
+                scores[cells] = values
             return scores
 
         return tile
 
     def table(self, user_rows: Ints) -> Floats:
-        """These users' scores for every item."""
+        """These users' scores for every item, offered or not."""
         scores = np.empty((len(user_rows), len(self.items)), np.float32)
 
         def fill(block: slice) -> None:
-            scores[block] = self.tiles(user_rows[block])(slice(None))
+            scores[block] = self.tiles(user_rows[block], offered_only=False)(slice(None))
 
         workers.each(fill, workers.blocks(len(user_rows), USER_BLOCK))
         return scores
 
+    def times(self, matrix: Floats) -> Floats:
+        """scores @ matrix, without the scores."""
+        result: Floats = self.users @ (self.items.T @ matrix)
+        if terms := self.terms:
+            result += terms.history @ (terms.features @ (terms.items.T @ matrix))
+        return result if self.offers is None else result + self.offers @ matrix
+
+    def transposed_times(self, matrix: Floats) -> Floats:
+        """scores.T @ matrix, without the scores."""
+        result: Floats = self.items @ (self.users.T @ matrix)
+        if terms := self.terms:
+            result += terms.items @ (terms.features.T @ (terms.history.T @ matrix))
+        return result if self.offers is None else result + self.offers.T @ matrix
+
+    @cached_property
     def moments(self) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation of each user's scores."""
+        """The mean and the standard deviation of each user's scores; with sparse terms, on a sample of the items."""
+        if self.terms and len(self.items) > _ITEMS_FOR_MOMENTS:
+            return self.for_items(sample(np.arange(len(self.items)), _ITEMS_FOR_MOMENTS, 0)).moments
         centre = self.items.mean(axis=0, dtype=np.float64)
         covariance = (self.items - centre).T @ (self.items - centre) / len(self.items)
 
         def of_block(block: slice) -> Floats:
-            if self.terms is None:
+            if self.is_dense:
                 users = self.users[block].astype(np.float64)
                 return np.array([users @ centre, ((users @ covariance) * users).sum(axis=1)])
-            tiles = map(self.tiles(np.arange(block.start, block.stop)), workers.blocks(len(self.items), ITEM_BLOCK))
-            sums = [
-                (tile.sum(axis=1, dtype=np.float64), np.square(tile).sum(axis=1, dtype=np.float64)) for tile in tiles
-            ]
-            mean, square = np.sum(sums, axis=0) / len(self.items)
-            return np.array([mean, square - mean**2])
+            scores = self.table(np.arange(block.start, block.stop))
+            mean = scores.mean(axis=1, dtype=np.float64)
+            scores -= mean[:, None].astype(np.float32)
+            return np.array([mean, np.vecdot(scores, scores) / scores.shape[1]])
 
         mean, variance = np.hstack(workers.each(of_block, workers.blocks(len(self.users), USER_BLOCK)))
         return mean, np.sqrt(np.maximum(variance, 0))
 
+    def standardised(self) -> "Product":
+        """The same lists from scores of mean 0 and spread 1 for each user."""
+        mean, spread = self.moments
+        factors = inverse_spreads(spread)
+        return self.scaled(users=factors).plus(-mean * factors, np.ones(len(self.items)))
+
+    def transposed(self) -> "Product":
+        """The scorer that ranks users for each item."""
+        terms = self.terms and Terms(self.terms.items, self.terms.features.T.tocsr(), self.terms.history)
+        return Product(self.items, self.users, terms, None if self.offers is None else self.offers.T.tocsr())
+
     def for_users(self, rows: Ints) -> "Product":
         """The scorer of some users alone."""
         terms = self.terms and replace(self.terms, history=self.terms.history[rows])
-        return Product(self.users[rows], self.items, terms)
+        return Product(self.users[rows], self.items, terms, None if self.offers is None else self.offers[rows])
 
     def for_items(self, rows: Ints) -> "Product":
         """The scorer of some items alone."""
-        if self.terms is None:
-            return Product(self.users, self.items[rows])
-        items = self.terms.items[rows]
-        used = np.flatnonzero(column_sizes(items))
-        return Product(
-            self.users, self.items[rows], Terms(self.terms.history, self.terms.features[:, used], items[:, used])
-        )
+        terms = self.terms
+        if terms:
+            items = terms.items[rows]
+            used = np.flatnonzero(column_sizes(items))
+            terms = Terms(terms.history, terms.features[:, used], items[:, used])
+        return Product(self.users, self.items[rows], terms, None if self.offers is None else self.offers[:, rows])
 
     def scaled(self, *, users: Floats | None = None, items: Floats | None = None) -> "Product":
         """Each score times its user's factor and its item's."""
-        by_user = np.ones(len(self.users), np.float32) if users is None else users.astype(np.float32)
-        by_item = np.ones(len(self.items), np.float32) if items is None else items.astype(np.float32)
-        terms = self.terms and Terms(
-            scaled_rows(self.terms.history, by_user), self.terms.features, scaled_rows(self.terms.items, by_item)
-        )
-        return Product(self.users * by_user[:, None], self.items * by_item[:, None], terms)
+        scorer, terms, offers = self, self.terms, self.offers
+        if users is not None:
+            terms = terms and replace(terms, history=scaled_rows(terms.history, users))
+            offers = None if offers is None else scaled_rows(offers, users)
+            scorer = replace(scorer, users=self.users * users.astype(np.float32)[:, None])
+        if items is not None:
+            terms = terms and replace(terms, items=scaled_rows(terms.items, items))
+            offers = (
+                None if offers is None else with_data(offers, offers.data * items.astype(np.float32)[offers.indices])
+            )
+            scorer = replace(scorer, items=self.items * items.astype(np.float32)[:, None])
+        return replace(scorer, terms=terms, offers=offers)
 
     def plus(self, users: Floats, items: Floats) -> "Product":
         """This scorer with `users @ items.T` added, as further columns."""
         sides = (
-            np.column_stack([old, new.astype(np.float32)]) for old, new in ((self.users, users), (self.items, items))
+            np.column_stack([old, new.astype(np.float32, copy=False)])
+            for old, new in ((self.users, users), (self.items, items))
         )
-        return Product(next(sides), next(sides), self.terms)
+        return replace(self, users=next(sides), items=next(sides))
 
     def with_average_user(self) -> "Product":
         """This scorer with one more user, who scores each item as the others do on average."""
         users = np.vstack([self.users, self.users.mean(axis=0, dtype=np.float64).astype(np.float32)])
-        if self.terms is None:
-            return Product(users, self.items)
-        average = sparse.csr_array(self.terms.history.sum(axis=0)[None] / np.float32(len(self.users)))
-        history = sparse.csr_array(sparse.vstack([self.terms.history, average]))
-        return Product(users, self.items, replace(self.terms, history=history))
+        terms = self.terms and replace(self.terms, history=_with_average_row(self.terms.history))
+        return Product(users, self.items, terms, None if self.offers is None else _with_average_row(self.offers))
+
+
+def _with_average_row(matrix: Sparse) -> Sparse:
+    average = np.bincount(matrix.indices, matrix.data, matrix.shape[1]) / matrix.shape[0]
+    return sparse.csr_array(sparse.vstack([matrix, sparse.csr_array(average[None].astype(np.float32))]))
+
+
+def inverse_spreads(spreads: Floats) -> Floats:
+    """1 / spread, or 0 for a user whose scores differ by rounding alone."""
+    real = spreads > 1e-6 * spreads.mean() + 1e-30
+    return np.where(real, 1 / np.where(real, spreads, 1), 0)
+
+
+def of_offers(scores: Sparse) -> Product:
+    """The scorer of a table of candidates. To the methods, every other pair scores a little below the user's last."""
+    rows = entry_rows(scores)
+    low, high = np.full(scores.shape[0], np.inf, np.float32), np.full(scores.shape[0], -np.inf, np.float32)
+    np.minimum.at(low, rows, scores.data)
+    np.maximum.at(high, rows, scores.data)
+    listed = low <= high
+    low, high = np.where(listed, low, 0), np.where(listed, high, 0)
+    floor = low - np.where(high > low, (high - low) / 4, np.abs(low) + 1) * listed
+    offers = with_data(scores, scores.data - floor[rows])
+    return Product(floor[:, None], np.ones((scores.shape[1], 1), np.float32), offers=offers)

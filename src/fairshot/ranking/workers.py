@@ -43,7 +43,7 @@ class _SerialBlas:
                 self._restore.close()
 
 
-_serial_blas = _SerialBlas()
+serial_blas = _SerialBlas()
 
 
 @contextmanager
@@ -53,12 +53,18 @@ def using(threads: int | None) -> Iterator[None]:
         threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if threads < 1:
         raise FairshotError(f"threads must be at least 1, not {threads}.")
-    with _serial_blas, ThreadPoolExecutor(threads) as executor:
+    with serial_blas, ThreadPoolExecutor(threads) as executor:
         token = _pool.set((executor, threads) if threads > 1 else None)
         try:
             yield
         finally:
             _pool.reset(token)
+
+
+def count() -> int:
+    """How many threads the work in hand may use."""
+    pool = _pool.get()
+    return pool[1] if pool else 1
 
 
 def each(work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
@@ -77,6 +83,6 @@ def each(work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     return results + [future.result() for future in pending]
 
 
-def blocks(count: int, size: int) -> list[slice]:
-    """`range(count)` in slices of `size`."""
-    return [slice(start, min(start + size, count)) for start in range(0, count, size)]
+def blocks(length: int, size: int) -> list[slice]:
+    """`range(length)` in slices of `size`."""
+    return [slice(start, min(start + size, length)) for start in range(0, length, size)]

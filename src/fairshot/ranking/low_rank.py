@@ -1,0 +1,42 @@
+"""The main directions of a matrix that is only ever multiplied by, and a scorer compressed to them."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import linalg
+
+from fairshot.arrays import Floats, Sparse
+from fairshot.ranking.scorer import Product
+
+Times = Callable[[Floats], Floats]
+
+_POWER_STEPS = 3
+
+
+def _orthonormal(columns: Floats) -> Floats:
+    """A basis of the columns' span, with zeros for any directions that they lack. Far quicker than a QR."""
+    wide = columns.astype(np.float64)
+    strengths, axes = linalg.eigh(wide.T @ wide, check_finite=False)
+    real = strengths > 1e-11 * strengths[-1] + 1e-300
+    basis: Floats = (wide @ (axes * (real / np.sqrt(np.where(real, strengths, 1))))).astype(np.float32)
+    return basis
+
+
+def _main(times: Times, transposed_times: Times, shape: tuple[int, int], rank: int) -> tuple[Floats, Floats]:
+    """Subspace iteration."""
+    right = np.random.default_rng(0).standard_normal((shape[1], min(rank, *shape)), np.float32)
+    for _ in range(_POWER_STEPS):
+        left = _orthonormal(times(right))
+        right = transposed_times(left)
+    axes = linalg.eigh((right.T @ right).astype(np.float64), check_finite=False)[1][:, ::-1].astype(np.float32)
+    return left @ axes, right @ axes
+
+
+def factors(matrix: Sparse, rank: int) -> tuple[Floats, Floats]:
+    """Orthonormal columns, strongest first, and others such that `left @ right.T` is near the matrix."""
+    return _main(matrix.__matmul__, matrix.T.__matmul__, matrix.shape, rank)
+
+
+def compressed(scorer: Product, width: int) -> Product:
+    """The dense scorer of this width, or less, that is nearest to the scorer. Its user side is orthonormal."""
+    return Product(*_main(scorer.times, scorer.transposed_times, scorer.shape, width))
