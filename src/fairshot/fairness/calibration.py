@@ -1,26 +1,22 @@
-"""Step 2 of `opportunity`: turn scores into the chance that the user likes the item."""
+"""Turning scores into the chance that the user likes the item, on one scale for new items and old."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import optimize
 
-from fairshot.arrays import Flags, Floats, Ints, Sparse, row_sizes, sample
+from fairshot.arrays import Arrays, Flags, Floats, Ints, Sparse, pattern, row_sizes, sample
+from fairshot.fairness.base import Problem
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import USER_BLOCK, Product
 
 _MOST_CELLS = 2**23
+_MOST_ITEMS = 4000  # Of the new ones, and again of the old.
 _FEWEST_USERS = 2000
 _MOST_EXAMPLES = 100_000  # Of matches, and again of other pairs.
-_USERS_FOR_STANDINGS = 4096
+_USERS_FOR_STANDINGS = 2048
 _CELLS_IN_CACHE = 2**16
 _PENALTY = 1e-4
-
-
-def inverse_spreads(spreads: Floats) -> Floats:
-    """1 / spread, or 0 for a user whose scores differ by rounding alone."""
-    real = spreads > 1e-6 * spreads.mean() + 1e-30
-    return np.where(real, 1 / np.where(real, spreads, 1), 0)
 
 
 @dataclass(frozen=True)
@@ -29,22 +25,23 @@ class Standardised:
 
     scorer: Product
     traits: Floats
-    standings: Floats  # Items × (mean, log spread) of their scores, centred. A buried item is low in one or both.
+    # By item: the mean and the log spread of its scores, centred, and 1 if it is new among old ones.
+    # A buried item is low in one or both of the first two.
+    standings: Floats
 
     @classmethod
-    def of(cls, scorer: Product, base: Product, history: Sparse, seed: int) -> "Standardised":
+    def of(cls, scorer: Product, problem: Problem) -> "Standardised":
         """The traits are the mean and log spread of a user's base scores, and their log history length."""
-        base_mean, base_spread = base.moments()
-        mean, spread = (base_mean, base_spread) if scorer is base else scorer.moments()
-        factors = inverse_spreads(spread)
-        standard = scorer.scaled(users=factors).plus(-mean * factors, np.ones(scorer.shape[1]))
+        mean, spread = problem.base.moments
         traits = np.column_stack(
-            [base_mean, np.log(base_spread + 0.01 * base_spread.mean() + 1e-30), np.log1p(row_sizes(history))]
+            [mean, np.log(spread + 0.01 * spread.mean() + 1e-30), np.log1p(row_sizes(problem.history))]
         )
         # Standardised afresh for each set of items, so that a refit which rescales the scores moves nothing.
         units = traits.std(axis=0) + 1e-6 * np.abs(traits).max(axis=0) + 1e-30
         traits = np.clip((traits - traits.mean(axis=0)) / units, -4, 4)
-        return cls(standard, np.column_stack([np.ones(len(traits)), traits]), _standings(standard, seed))
+        standard = scorer.standardised()
+        standings = np.column_stack([_standings(standard, problem.seed), problem.new & ~problem.new.all()])
+        return cls(standard, np.column_stack([np.ones(len(traits)), traits]), standings.astype(np.float32))
 
 
 def _standings(scorer: Product, seed: int) -> Floats:
@@ -52,7 +49,7 @@ def _standings(scorer: Product, seed: int) -> Floats:
 
     def sums(block: slice) -> Floats:
         scores = scorer.table(users[block])
-        return np.array([scores.sum(axis=0), np.square(scores).sum(axis=0)], np.float64)
+        return np.array([scores.sum(axis=0), np.square(scores, out=scores).sum(axis=0)], np.float64)
 
     mean, square = np.sum(workers.each(sums, workers.blocks(len(users), USER_BLOCK)), axis=0) / len(users)
     standings = np.column_stack([mean, 0.5 * np.log(np.maximum(square - mean**2, 0) + 0.01)])
@@ -80,66 +77,90 @@ def _sigmoid(logits: Floats) -> Floats:
 class Calibrator:
     """logit = positive weights on z, asinh(z) and asinh(4z), plus an offset; all four come from the user's traits.
 
-    That keeps each user's order. The item's standing adds a last term, whose weights may not be negative: it can show
-    that buried items are liked less than their scores say, and so cost more to promote, but never that they cost less.
+    That keeps each user's order. The item's standing adds a term whose weights may not be negative: it can show that
+    buried items are liked less than their scores say, and so cost more to promote, but never that they cost less.
+    Among old items, a new one has an offset and a factor on the slope of its own, as its score comes by another route.
     """
 
     coefficients: Floats  # Traits × 4.
-    standing_weights: Floats
+    item_weights: Floats  # On the three standings, then the log of a new item's factor.
+
+    @classmethod
+    def untrained(cls, density: float = 0.01) -> "Calibrator":
+        """Where fitting starts, and all there is when no match is known."""
+        coefficients = np.zeros((4, 4))
+        coefficients[0] = -1, -1, -1, np.log(density)
+        return cls(coefficients, np.zeros(4))
+
+    @classmethod
+    def recalled(cls, memory: Arrays) -> "Calibrator":
+        return cls(memory["calibrator.users"].reshape(4, 4), memory["calibrator.items"].reshape(4))
+
+    def remembered(self) -> Arrays:
+        return {"calibrator.users": self.coefficients, "calibrator.items": self.item_weights}
 
     def chances(self, scores: Floats, traits: Floats, standings: Floats | None = None) -> Floats:
-        """The chances for a table of standardised scores. With no `standings`, they are an average item's."""
+        """The chances for a table of standardised scores.
+
+        `standings` has a row for each column of the table, or for each cell. With none, they are an average item's.
+        """
         linear = (traits @ self.coefficients).astype(np.float32)
         weights = np.logaddexp(0, linear[:, :3])
-        by_item = np.float32(0) if standings is None else (standings @ self.standing_weights).astype(np.float32)
+        standings = np.zeros((1, 3), np.float32) if standings is None else standings
+        by_item = (
+            standings @ self.item_weights[:3].astype(np.float32),
+            np.exp(standings[..., 2] * np.float32(self.item_weights[3])),
+        )
+        offsets, factors = (np.broadcast_to(values, scores.shape) for values in by_item)
         chances = np.empty(scores.shape, np.float32)
         for rows in workers.blocks(len(scores), max(1, _CELLS_IN_CACHE // scores.shape[1])):
-            logits = linear[rows, 3:] + by_item
-            for at, values in enumerate(_basis(scores[rows])):
-                logits = logits + weights[rows, at, None] * values
-            chances[rows] = _sigmoid(logits)
+            first, second, third = (weights[rows, at, None] * values for at, values in enumerate(_basis(scores[rows])))
+            chances[rows] = _sigmoid((first + second + third) * factors[rows] + linear[rows, 3:] + offsets[rows])
         return chances
 
 
-def calibrate(standard: Standardised, likes: Sparse, seed: int) -> tuple[Calibrator, float]:
-    """Fit on held-out items. Also gives the relative error of the matches that it then expects for one item."""
-    users = sample(np.arange(likes.shape[0]), max(_FEWEST_USERS, _MOST_CELLS // likes.shape[1]), seed)
-    scores, liked, traits = standard.scorer.table(users), likes[users].toarray() > 0, standard.traits[users]
-    rows, columns, weights = _examples(scores, liked, seed)
+def calibrate(standard: Standardised, matches: Sparse, barred: Sparse, seed: int) -> tuple[Calibrator, float]:
+    """Fit on held-out matches. Also gives the relative error of the matches that it then expects for one item."""
+    groups = [np.flatnonzero(standard.standings[:, 2] == flag) for flag in (0, 1)]
+    items = np.sort(np.concatenate([sample(group, _MOST_ITEMS, seed) for group in groups]))
+    users = sample(np.arange(matches.shape[0]), max(_FEWEST_USERS, _MOST_CELLS // len(items)), seed)
+    scores, traits = standard.scorer.for_items(items).table(users), standard.traits[users]
+    liked, closed = (pattern(pairs[users][:, items]).astype(bool).toarray() for pairs in (matches, barred))
+    rows, columns, weights = _examples(scores, liked, closed, seed)
     basis, labels = _basis(scores[rows, columns]), liked[rows, columns]
-    standings = standard.standings[columns]
-    sizes = np.bincount(rows, minlength=len(users))
+    standings = standard.standings[items[columns]]
+    sizes, is_new = np.bincount(rows, minlength=len(users)), standings[:, 2].copy()
     weights /= max(float(weights @ labels), 1)
 
     def loss(flat: Floats) -> tuple[float, Floats]:
-        linear = traits @ flat[:-2].reshape(-1, 4)
-        positive = np.logaddexp(0, linear[:, :3])
-        logits = np.repeat(linear[:, 3], sizes) + standings @ flat[-2:]
-        for at, values in enumerate(basis):
-            logits += np.repeat(positive[:, at], sizes) * values
+        linear = traits @ flat[:-4].reshape(-1, 4)
+        positive, factors = np.logaddexp(0, linear[:, :3]), 1 + is_new * np.expm1(flat[-1])
+        by_score = factors * sum(np.repeat(positive[:, at], sizes) * values for at, values in enumerate(basis))
+        logits = by_score + np.repeat(linear[:, 3], sizes) + standings @ flat[-4:-1]
         chances = _sigmoid(logits)
         errors = weights * (chances - labels)
-        slopes: Floats = np.column_stack([np.bincount(rows, errors * values, len(users)) for values in (*basis, 1)])
+        parts = [*(errors * factors * values for values in basis), errors]
+        slopes: Floats = np.column_stack([np.bincount(rows, part, len(users)) for part in parts])
         slopes[:, :3] *= _sigmoid(linear[:, :3])
         value = weights @ (np.maximum(logits, 0) - np.log(np.maximum(chances, 1 - chances)) - labels * logits)
-        gradient = np.r_[(traits.T @ slopes).ravel(), errors @ standings]
+        gradient = np.r_[(traits.T @ slopes).ravel(), errors @ standings, (errors * by_score) @ is_new]
         return float(value + _PENALTY * flat @ flat), gradient + 2 * _PENALTY * flat
 
-    start = np.zeros((traits.shape[1], 4))
-    start[0] = -1, -1, -1, np.log((liked.sum() + 1) / liked.size)
-    bounds = [(None, None)] * start.size + [(0, None)] * 2
-    fitted = optimize.minimize(
-        loss, np.r_[start.ravel(), 0, 0], jac=True, bounds=bounds, options={"maxiter": 60, "ftol": 1e-6}
-    ).x
-    calibrator = Calibrator(fitted[:-2].reshape(-1, 4), fitted[-2:])
-    expected = calibrator.chances(scores, traits, standard.standings).sum(axis=0, dtype=np.float64)
-    return calibrator, float(np.sqrt(np.square(liked.sum(axis=0) - expected).sum() / np.square(expected).sum()))
+    start = Calibrator.untrained((liked.sum() + 1) / liked.size)
+    bounds = [*[(None, None)] * start.coefficients.size, (0, None), (0, None), (None, None), (-3, 3)]
+    first = np.r_[start.coefficients.ravel(), start.item_weights]
+    fitted = optimize.minimize(loss, first, jac=True, bounds=bounds, options={"maxiter": 60, "ftol": 1e-6}).x
+    calibrator = Calibrator(fitted[:-4].reshape(-1, 4), fitted[-4:])
+    chances = calibrator.chances(scores, traits, standard.standings[items])
+    expected = chances.sum(axis=0, dtype=np.float64, where=~closed)
+    return calibrator, float(np.sqrt(np.square(liked.sum(axis=0) - expected).sum() / (np.square(expected).sum() or 1)))
 
 
-def _examples(scores: Floats, liked: Flags, seed: int) -> tuple[Ints, Ints, Floats]:
-    """A weighted sample of the pairs. It favours matches and high scores, which are few and decide the lists."""
-    odds = np.exp(np.clip(scores, 0, 3))
-    odds *= _MOST_EXAMPLES / odds.sum(dtype=np.float64)
+def _examples(scores: Floats, liked: Flags, closed: Flags, seed: int) -> tuple[Ints, Ints, Floats]:
+    """A weighted sample of the open pairs. It favours matches and high scores, which are few and decide the lists."""
+    odds = np.exp(np.clip(scores, 0, 5))
+    odds[closed] = 0
+    odds *= _MOST_EXAMPLES / (odds.sum(dtype=np.float64) or 1)
     odds[liked] = _MOST_EXAMPLES / max(liked.sum(), 1)
     rows, columns = np.nonzero(np.random.default_rng(seed).random(scores.shape, np.float32) < odds)
     return rows, columns, 1 / np.minimum(odds[rows, columns], 1).astype(np.float64)

@@ -5,15 +5,17 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairshot.arrays import Floats, Ints, Sparse, sample
+from fairshot.arrays import Floats, Ints, entry_rows, pattern, sample
+from fairshot.fairness.base import Problem
 from fairshot.fairness.calibration import Calibrator, Standardised
 from fairshot.fairness.pricing import Scale
 from fairshot.ranking import workers
 from fairshot.ranking.engine import rank
-from fairshot.ranking.scorer import USER_BLOCK, Product, Table
+from fairshot.ranking.scorer import USER_BLOCK, Table
 
 # A user's candidates are their best 2k items, and those for which they are among three times a fair share of users.
 _OWN_REACH, _ITEM_REACH = 2, 3
+_NEW_SLOTS = 0.25
 _USERS_FOR_A_BAR = 32
 _SLOTS_AN_ITEM = 200
 _FEWEST_USERS = 8192
@@ -56,13 +58,17 @@ class Survey:
     bars: Floats  # The readiness from which a user has the item as a candidate.
 
 
-def survey(
-    standard: Standardised, base: Product, scale: Scale, calibrator: Calibrator, barred: Sparse, k: int, seed: int
-) -> Survey:
-    """Sample users, enough for each item's expected MDG to be steady, and find their candidates."""
-    users, items = standard.scorer.shape
+def sampled_users(problem: Problem) -> Ints:
+    """Enough users for each item's exposure and expected MDG to be steady."""
+    (users, items), k = problem.base.shape, problem.k
     enough = min(max(_FEWEST_USERS, _SLOTS_AN_ITEM * items // k), _MOST_CANDIDATES // ((_OWN_REACH + _ITEM_REACH) * k))
-    rows = sample(np.arange(users), enough, seed)
+    return sample(np.arange(users), enough, problem.seed)
+
+
+def survey(standard: Standardised, scale: Scale, calibrator: Calibrator, problem: Problem) -> Survey:
+    """Sample users, and find their candidates."""
+    base, barred, k, seed = problem.base, problem.barred, problem.k, problem.seed
+    rows, items = sampled_users(problem), base.shape[1]
     # Users with like numbers of candidates share a block, so that little of a tile is padding.
     rows = rows[np.argsort(scale.leans[rows], kind="stable")]
     block_size = min(USER_BLOCK, max(16, _TILE_CELLS // items))
@@ -73,12 +79,15 @@ def survey(
         scores = scale.slopes[block_rows, None] * (standardised - scale.ends[block_rows, None])
         return standardised, scores, scores + 0.5 * scale.leans[block_rows, None]
 
-    probes = sample(rows, max(1, _USERS_FOR_A_BAR * items // (_ITEM_REACH * k)), seed)
-    depth = int(np.clip(_ITEM_REACH * k * len(probes) // items, 1, len(probes)))
-    best = np.full((items, depth), -np.inf, np.float32)
+    # Among old items, the new ones' fair share is of a part of the slots.
+    share = min(1.0, _ITEM_REACH * k * max(1 / items, _NEW_SLOTS / problem.new.sum()))
+    probes = sample(rows, int(_USERS_FOR_A_BAR / share), seed)
+    depth = max(1, int(share * len(probes)))
+    best = np.full((problem.new.sum(), depth), -np.inf, np.float32)
     for block in workers.blocks(len(probes), 4 * block_size):
-        best = np.partition(np.hstack([best, scaled(probes[block])[2].T]), -depth, axis=1)[:, -depth:]
-    bars = best.min(axis=1)
+        best = np.partition(np.hstack([best, scaled(probes[block])[2].T[problem.new]]), -depth, axis=1)[:, -depth:]
+    bars = np.full(items, np.inf, np.float32)
+    bars[problem.new] = best.min(axis=1)
 
     def of_block(block: slice) -> tuple[Runs, Runs, Floats]:
         block_rows, closed = rows[block], barred[rows[block]]
@@ -86,7 +95,10 @@ def survey(
         chances = calibrator.chances(standardised, standard.traits[block_rows], standard.standings)
         wanted = readiness >= bars
         wanted.put(_cells(rank(Table(scores), _OWN_REACH * k, barred=closed).columns, items), True)
-        chances[closed.nonzero()], wanted[closed.nonzero()] = 0, False
+        if base.offers is not None:
+            wanted &= pattern(base.offers[block_rows]).toarray() > 0
+        shut = entry_rows(closed), closed.indices
+        chances[shut], wanted[shut] = 0, False
         listed = _cells(rank(base, k, user_rows=block_rows, barred=closed).columns, items)
         candidates, base_lists = (Runs.picked(cells, scores, chances) for cells in (np.flatnonzero(wanted), listed))
         return candidates, base_lists, chances.sum(axis=0, dtype=np.float64)

@@ -7,56 +7,65 @@ import numpy as np
 from fairshot.arrays import Floats
 from fairshot.fairness.budget import Budget
 from fairshot.fairness.market import Market, Outcome
+from fairshot.fairness.solver import Solver
 from fairshot.progress import track
 
 # The floor gives way a little as a price grows, so an item that nobody can be found for cannot drain the budget.
 _GIVE = 0.25
-_HIGHEST_FLOOR = 2.4  # Times the mean expected MDG.
-_FIRST_ROUNDS, _LATER_ROUNDS = 20, 8
+# An item that most of its candidates list is about to enter other lists, where its cost would go unseen.
+_MOST_CROWDING = 0.7
+_FIRST_FLOOR, _HIGHEST_FLOOR = 0.6, 2.4  # Times the mean expected MDG.
+_FIRST_ROUNDS, _LATER_ROUNDS = 16, 8
 _NOISE_IN_ZERO_SHARE = 1e-4
+_COST_POWER = 2.5  # The cost grows about as this power of the floor.
+_NEAR_ENOUGH = 0.95  # Of the budget.
 
 
 @dataclass(frozen=True)
 class Solution:
-    """Prices, the floor that they aim at as a multiple of the mean expected MDG, and their outcome."""
+    """The owners' prices, the floor that they aim at as a multiple of the mean expected MDG, and their outcome."""
 
     floor: float
     prices: Floats
     outcome: Outcome
 
     @classmethod
-    def free(cls, market: Market) -> "Solution":
-        """No prices."""
-        prices = np.zeros(len(market.audiences))
-        return cls(0.0, prices, market.outcome(prices))
+    def at(cls, market: Market, floor: float = 0.0, prices: Floats | None = None) -> "Solution":
+        """With these prices, or with none."""
+        prices = np.zeros(market.owners.shape[0]) if prices is None else prices
+        return cls(floor, prices, market.outcome(prices))
 
 
 def hold_floor(market: Market, floor: float, free: Solution, start: Solution) -> Solution:
-    """Move each price along log(floor / expected MDG). A step halves when it overshoots: undamped, prices oscillate."""
-    target = floor * free.outcome.mdg.mean()
-    prices, outcome = start.prices, start.outcome
-    steps, last = np.full(len(prices), 0.15 if start is free else 0.1), np.zeros(len(prices))
+    """Move each price along log(floor / expected MDG)."""
+    target, outcome = floor * free.outcome.mean_mdg, start.outcome
+    solver = Solver(start.prices, 0.15 if start is free else 0.1, 0.5, lowest=0)
     for _ in range(_FIRST_ROUNDS if start is free else _LATER_ROUNDS):
-        gaps = np.clip(np.log((target + 1e-12) / (outcome.mdg + 1e-12)) - _GIVE * prices, -1, 1)
-        steps = np.where(gaps * last < 0, 0.5 * steps, np.minimum(1.3 * steps, 0.5))
-        prices, last = np.maximum(prices + steps * gaps, 0), gaps
-        outcome = market.outcome(prices)
-    return Solution(floor, prices, outcome)
+        gaps = np.log((target + 1e-12) / (outcome.mdg + 1e-12)) - _GIVE * solver.prices
+        outcome = market.outcome(solver.move(np.minimum(gaps, 3 * (_MOST_CROWDING - outcome.crowding))))
+    return Solution(floor, solver.prices, outcome)
 
 
-def choose_floor(market: Market, free: Solution, budget: Budget, bisections: int) -> Solution:
-    """The highest floor that the budget allows.
+def choose_floor(
+    market: Market, free: Solution, budget: Budget, tries: int, start: Solution | None = None
+) -> tuple[Solution, list[Solution]]:
+    """The highest floor that the budget allows, and all that were tried.
 
     The budget is a limit, not an amount to spend: a floor that leaves more items reaching nobody is too high.
     """
-    best, latest, high = free, free, _HIGHEST_FLOOR
-    for _ in track(range(bisections), "Pricing", bisections):
-        # Most budgets end in the lower part of the range, so the first cut is made there.
-        floor = high / 4 if latest is free else (best.floor + high) / 2
+    best, latest, tried = free, start or free, list[Solution]()
+    floor, high = latest.floor or _FIRST_FLOOR, _HIGHEST_FLOOR
+    for _ in track(range(tries), "Pricing", tries):
         latest = hold_floor(market, floor, free, latest)
+        tried.append(latest)
+        used = budget.used(free.outcome.ndcg, latest.outcome.ndcg)
         helps = latest.outcome.zero_share <= best.outcome.zero_share + _NOISE_IN_ZERO_SHARE
-        if helps and budget.allows(free.outcome, latest.outcome):
+        if helps and used <= 1:
             best = latest
+            if used >= _NEAR_ENOUGH:
+                break
         else:
             high = floor
-    return best
+        aim = floor * float(np.clip(0.98 / max(used, 1e-9), 0.1, 4) ** (1 / _COST_POWER))
+        floor = aim if helps and best.floor < aim < high else (best.floor + high) / 2
+    return best, tried

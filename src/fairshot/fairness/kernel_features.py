@@ -4,6 +4,7 @@ import numpy as np
 
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, sample
 from fairshot.ranking import workers
+from fairshot.ranking.low_rank import compressed
 from fairshot.ranking.scorer import Product
 
 _LANDMARKS = 1024
@@ -13,6 +14,8 @@ _BLOCK = 1024
 
 def score_coordinates(scorer: Product, warm_rows: Ints) -> Floats:
     """Item vectors in the metric of the scores that they give, centred, with a mean squared distance of 1."""
+    if not scorer.items.any():  # Its scores are all in sparse terms.
+        scorer = compressed(scorer, _WIDTH // 4)
     users = scorer.users.astype(np.float64)
     strengths, axes = np.linalg.eigh(users.T @ users / len(users))
     coordinates = scorer.items @ (axes * np.sqrt(np.maximum(strengths, 0)))

@@ -29,7 +29,7 @@ def add_gains(
     bands: Ints,
     sums: Floats,
 ) -> None:
-    """Add each listed candidate's expected hit, gain and NDCG at each cutoff to its item's row of `sums`.
+    """Add each listed candidate's expected hit and gain, a count, and its NDCG at each cutoff to its item's `sums`.
 
     `shares` is users × cutoffs, 1 / ideal DCG. `bands` gives the first cutoff that each rank counts for.
     """
@@ -41,5 +41,6 @@ def add_gains(
             item, gain = np.uint32(columns[at]), chances[at] * discounts[rank]
             sums[item, 0] += chances[at]
             sums[item, 1] += gain
+            sums[item, 2] += 1
             for band in range(np.uint64(bands[rank]), np.uint64(shares.shape[1])):
-                sums[item, np.uint64(2) + band] += gain * shares[user, band]
+                sums[item, np.uint64(3) + band] += gain * shares[user, band]

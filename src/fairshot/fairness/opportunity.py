@@ -1,74 +1,122 @@
 """`opportunity`: the highest true positive rate for the worst-off new items that the accuracy budget allows."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import Annotated
 
 import numpy as np
-from scipy import sparse
+from pydantic import Field
 
-from fairshot.arrays import Floats, Sparse
-from fairshot.fairness.base import Figures, Method, Problem, Repair, Unchanged
+from fairshot.arrays import Arrays, Floats
+from fairshot.fairness.base import TOO_LITTLE_DATA, Figures, Method, Problem, Repair, Trial
 from fairshot.fairness.budget import Budget
 from fairshot.fairness.calibration import Calibrator, Standardised, calibrate
+from fairshot.fairness.floors import Solution, choose_floor, hold_floor
 from fairshot.fairness.market import Market, Outcome, open_market
-from fairshot.fairness.prices import Solution, choose_floor
-from fairshot.fairness.pricing import Scale
-from fairshot.fairness.sharpen import sharpen, unsharpened
+from fairshot.fairness.pricing import Scale, without_prices
+from fairshot.fairness.sharpen import Sharpening, choose_sharpening, sharpened
 from fairshot.metrics.mdg import summary
 from fairshot.progress import stage
 from fairshot.ranking.scorer import Product
 
-_BISECTIONS, _REHEARSAL_BISECTIONS = 8, 6
+_TRIES, _REHEARSAL_TRIES = 7, 4
 
 
 class Opportunity(Method):
-    """Sharpen, calibrate, price, and choose the floor."""
+    """Sharpen, calibrate, price, and choose the floor, which is a multiple of the mean expected MDG."""
+
+    knows_providers = True
 
     sharpen: bool = True
+    floor: Annotated[float, Field(ge=0, le=10)] | None = None
 
     def repair(self, problem: Problem) -> Repair:
-        trial, seed = problem.trial, problem.seed
-        if trial is None:
-            note = "There is too little data to calibrate the scores, so the lists keep the base order."
-            return replace(Unchanged().repair(problem), notes=[note])
-        sharpened = sharpen(problem, trial) if self.sharpen else unsharpened(problem, trial, "sharpen is false")
+        if not problem.new.any():
+            return Repair(problem.base, ["No item in the pool is new, so none is promoted."], memory=_kept(problem))
+        notes, rehearsal = list[str](), None
+        if problem.trial:
+            sharpening = (
+                choose_sharpening(problem, problem.trial)
+                if self.sharpen
+                else Sharpening.none(problem, "sharpen is false")
+            )
+            with stage("Calibrating"):
+                calibrator, budget, rehearsal = self._learn(problem.trial, sharpening)
+            scorer, notes, memory = sharpening.pool, [sharpening.note], sharpening.memory
+        elif memory := _kept(problem):
+            calibrator, budget = Calibrator.recalled(memory), Budget.recalled(problem.max_loss, memory)
+            scorer = sharpened(problem, memory)
+        elif self.floor is None:
+            return Repair(problem.base, [TOO_LITTLE_DATA])
+        else:
+            calibrator, budget, scorer = Calibrator.untrained(), Budget(problem.max_loss), problem.base
 
-        with stage("Calibrating"):
-            base = sharpened.trial_before
-            standard = Standardised.of(sharpened.trial, base, problem.likes[:, trial.taught_rows], seed)
-            calibrator, item_error = calibrate(standard, problem.likes[:, trial.held_rows], seed)
-            held = _Shelf.of(standard, base, calibrator, sparse.csr_array(base.shape), trial.holdout.cutoffs, seed)
-            budget = Budget(problem.max_loss, sharpened.gain, sharpened.doubt, item_error)
-            rehearsal = choose_floor(held.market, held.free, budget, _REHEARSAL_BISECTIONS)
-            # Promotion looks cheaper than it is among items whose matches the scorer remembers.
-            if not trial.in_sample:
-                scores = (held.scorer(one).table(trial.holdout.user_rows) for one in (held.free, rehearsal))
-                budget = budget.corrected(held.free.outcome, rehearsal.outcome, *map(trial.holdout.by_user, scores))
+        with stage("Surveying the pool"):
+            pool = _Shelf.of(Standardised.of(scorer, problem), calibrator, problem)
+        solution, tried = self._solve(pool, budget, _TRIES, _start(problem, pool.market))
+        prices, free = pool.market.item_prices(solution.prices), pool.free.outcome
+        promoted = f"Promoted {np.count_nonzero(prices):,} of the {problem.new.sum():,} new items. "
+        notes.append(
+            promoted + "The floor is an expectation, not a guarantee; very sparse data gains little."
+            if prices.any()
+            else "No floor both fits the budget and helps, so no item is promoted."
+        )
 
-            base, cutoffs = problem.scorer.for_items(problem.pool_rows), trial.holdout.pool_cutoffs
-            standard = Standardised.of(sharpened.pool, base, problem.likes[:, problem.warm_rows], seed)
-            pool = _Shelf.of(standard, base, calibrator, problem.barred, cutoffs, seed)
-        solution = choose_floor(pool.market, pool.free, budget, _BISECTIONS)
+        def figures(outcome: Outcome, kept: Floats | float) -> Figures:
+            accuracy = zip(problem.cutoffs, free.ndcg.sum(axis=0) * kept, strict=True)
+            mdg = summary(outcome.item_mdg[problem.new]) | {"mdg_zero_share": outcome.zero_share}
+            return {f"ndcg@{cutoff}": float(value) for cutoff, value in accuracy} | mdg
 
         # The model would overrate its own reordering, so the base's accuracy comes from the measured gain.
-        accuracy = pool.free.outcome.ndcg.sum(axis=0)
-        expected = (
-            _figures(pool.market.base_outcome(), accuracy / (1 + budget.gain), cutoffs),
-            _figures(solution.outcome, accuracy * (1 - budget.cost(pool.free.outcome, solution.outcome)), cutoffs),
+        before = figures(pool.market.base_outcome(), 1 / (1 + budget.gain))
+        after, *others = (
+            figures(one.outcome, 1 - budget.cost(free.ndcg, one.outcome.ndcg)) for one in (solution, pool.free, *tried)
         )
-        scorers = sharpened.trial_before, held.scorer(rehearsal)
-        if not solution.prices.any():
-            note = "No floor both fits the budget and helps, so no item is promoted."
-            return Repair(sharpened.pool, [sharpened.note, note], expected, scorers)
-        note = (
-            f"Promoted {np.count_nonzero(solution.prices):,} of the {len(solution.prices):,} new items. "
-            "The floor is an expectation, not a guarantee; very sparse data gains little."
-        )
-        return Repair(pool.scorer(solution), [sharpened.note, note], expected, scorers)
+        memory = memory | calibrator.remembered() | budget.remembered() | {"floor": np.array([solution.floor])}
+        return Repair(pool.scorer(solution), notes, (before, after), others, rehearsal, prices, memory)
+
+    def unpriced(self, scorer: Product) -> Product:
+        return without_prices(scorer)
+
+    def _solve(
+        self, shelf: "_Shelf", budget: Budget, tries: int, start: Solution | None = None
+    ) -> tuple[Solution, list[Solution]]:
+        if self.floor is None:
+            return choose_floor(shelf.market, shelf.free, budget, tries, start)
+        first = hold_floor(shelf.market, self.floor, shelf.free, start or shelf.free)
+        return hold_floor(shelf.market, self.floor, shelf.free, first), []
+
+    def _learn(self, trial: Trial, sharpening: Sharpening) -> tuple[Calibrator, Budget, Product]:
+        """Calibrate on the trial, and rehearse the job there to see what promotion really costs."""
+        problem, scorer = trial.problem, sharpening.trial or trial.problem.base
+        standard = Standardised.of(scorer, problem)
+        calibrator, item_error = calibrate(standard, trial.matches, problem.barred, problem.seed)
+        budget = Budget(problem.max_loss, sharpening.gain, sharpening.doubt, item_error)
+        if not problem.new.any():
+            return calibrator, budget, scorer
+        held = _Shelf.of(standard, calibrator, problem)
+        solution, _ = self._solve(held, budget, _REHEARSAL_TRIES)
+        rehearsal = held.scorer(solution)
+        # Promotion looks cheaper than it is among items whose matches the scorer remembers.
+        if not trial.in_sample:
+            measured = map(trial.holdout.by_user, (scorer, rehearsal))
+            budget = budget.corrected(held.free.outcome.ndcg, solution.outcome.ndcg, *measured)
+        return calibrator, budget, rehearsal
+
+
+def _kept(problem: Problem) -> Arrays:
+    return problem.earlier.memory if problem.earlier else {}
+
+
+def _start(problem: Problem, market: Market) -> Solution | None:
+    """The floor and the prices that an update goes on from."""
+    if problem.earlier is None or not problem.earlier.prices.any():
+        return None
+    return Solution.at(market, float(problem.earlier.memory["floor"][0]), market.owner_means(problem.earlier.prices))
 
 
 @dataclass(frozen=True)
 class _Shelf:
-    """A set of items, the pool or the held-out ones, ready to be priced."""
+    """A pool, the real one or the trial's, ready to be priced."""
 
     standard: Standardised
     scale: Scale
@@ -76,23 +124,10 @@ class _Shelf:
     free: Solution
 
     @classmethod
-    def of(
-        cls,
-        standard: Standardised,
-        base: Product,
-        calibrator: Calibrator,
-        barred: Sparse,
-        cutoffs: tuple[int, ...],
-        seed: int,
-    ) -> "_Shelf":
-        scale = Scale.of(standard, calibrator, cutoffs[-1], seed)
-        market = open_market(standard, base, scale, calibrator, barred, cutoffs, seed)
-        return cls(standard, scale, market, Solution.free(market))
+    def of(cls, standard: Standardised, calibrator: Calibrator, problem: Problem) -> "_Shelf":
+        scale = Scale.of(standard, calibrator, problem)
+        market = open_market(standard, scale, calibrator, problem)
+        return cls(standard, scale, market, Solution.at(market))
 
     def scorer(self, solution: Solution) -> Product:
-        return self.scale.priced(self.standard, solution.prices, self.market.pivots)
-
-
-def _figures(outcome: Outcome, accuracy: Floats, cutoffs: tuple[int, ...]) -> Figures:
-    figures = {f"ndcg@{cutoff}": float(value) for cutoff, value in zip(cutoffs, accuracy, strict=True)}
-    return figures | summary(outcome.mdg) | {"mdg_zero_share": outcome.zero_share}
+        return self.scale.priced(self.standard, self.market.item_prices(solution.prices), self.market.pivots)

@@ -5,18 +5,19 @@ promotion costs the least NDCG where the user has many matches. So a price *mult
 chances, and adds a term that leans towards users with a high w.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairshot.arrays import Floats, sample
+from fairshot.arrays import Floats, Ints, entry_rows, sample
+from fairshot.fairness.base import Problem
 from fairshot.fairness.calibration import Calibrator, Standardised
 from fairshot.metrics.ndcg import ideal_dcg
 from fairshot.ranking import workers
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
 
-_USERS_AT_ONCE = 2048
+_USERS_AT_ONCE = 768
 _ITEMS_FOR_MATCHES = 512
 
 
@@ -31,27 +32,37 @@ class Scale:
     ends: Floats
     matches: Floats  # How many each user is expected to have in the pool.
     leans: Floats  # w − 1.
+    worth: Floats  # The NDCG that a unit of standardised score is worth to each.
 
     @classmethod
-    def of(cls, standard: Standardised, calibrator: Calibrator, k: int, seed: int) -> "Scale":
+    def of(cls, standard: Standardised, calibrator: Calibrator, problem: Problem) -> "Scale":
         users, items = standard.scorer.shape
-        probed = sample(np.arange(items), _ITEMS_FOR_MATCHES, seed)
-        probe = standard.scorer.for_items(probed)
+        probed = sample(np.arange(items), _ITEMS_FOR_MATCHES, problem.seed)
+        probe, closed = standard.scorer.for_items(probed), problem.barred[:, probed]
 
         def of_block(block: slice) -> Floats:
             rows, traits = np.arange(block.start, block.stop), standard.traits[block]
-            end = rank(standard.scorer, k, user_rows=rows).scores[:, -1]
+            lists = rank(standard.scorer, problem.k, user_rows=rows, barred=problem.barred[block])
+            end = np.where(lists.lengths > 0, lists.scores[rows - block.start, lists.lengths - 1], 0)
             start = np.minimum(end - 0.3, 0)
             low, high = calibrator.chances(np.column_stack([start, end]), traits).T
-            matches = calibrator.chances(probe.table(rows), traits, standard.standings[probed]).mean(axis=1) * items
-            return np.array([np.maximum(1 - low / high, 0.01) / (end - start), end, matches])
+            chances = calibrator.chances(probe.table(rows), traits, standard.standings[probed])
+            chances[entry_rows(closed[block]), closed[block].indices] = 0
+            return np.array([np.maximum(1 - low / high, 0.01) / (end - start), end, high, chances.mean(axis=1) * items])
 
-        slopes, ends, matches = np.hstack(
+        slopes, ends, chances, matches = np.hstack(
             workers.each(of_block, workers.blocks(users, _USERS_AT_ONCE)), dtype=np.float32
         )
         # A hit is scored against the ideal list of a user who has that match, and so one more than expected.
-        ideal = ideal_dcg(matches + 1, k)
-        return cls(slopes, ends, matches, np.minimum(ideal / ideal.mean() - 1, 1).astype(np.float32))
+        ideal = ideal_dcg(matches + 1, problem.cutoffs[-1])
+        leans = np.minimum(ideal / ideal.mean() - 1, 1).astype(np.float32)
+        return cls(slopes, ends, matches, leans, slopes * chances / ideal)
+
+    def shares(self, rows: Ints, cutoffs: tuple[int, ...]) -> Floats:
+        """These users × cutoffs: what a unit of gain adds to their mean NDCG."""
+        matches = self.matches[rows]
+        shares: Floats = np.column_stack([1 / ideal_dcg(matches + 1, cutoff) for cutoff in cutoffs])
+        return shares / float(1e-30 - np.expm1(-matches).sum(dtype=np.float64))
 
     def priced(self, standard: Standardised, prices: Floats, pivots: Floats) -> Product:
         """The scorer under these prices. With none, each user's order is as it was."""
@@ -59,6 +70,11 @@ class Scale:
         scorer = standard.scorer.scaled(users=self.slopes, items=factors)
         users = np.column_stack([-self.slopes * self.ends, np.ones(len(self.ends)), self.leans])
         return scorer.plus(users, np.column_stack([factors, shifts, pulls]))
+
+
+def without_prices(scorer: Product) -> Product:
+    """What `Scale.priced` would have given with no prices."""
+    return replace(scorer, users=scorer.users[:, :-2], items=scorer.items[:, :-2]).scaled(items=1 / scorer.items[:, -3])
 
 
 def price_terms(prices: Floats, pivots: Floats) -> tuple[Floats, Floats, Floats]:

@@ -3,99 +3,115 @@
 Each user's likes are regressed on kernel features of the items, and the result is blended with the base scorer.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 
-from fairshot.arrays import Floats, Ints, sample
+from fairshot.arrays import Arrays, Floats, Ints, sample
 from fairshot.fairness.base import Problem, Trial
-from fairshot.fairness.calibration import inverse_spreads
 from fairshot.fairness.kernel_features import gaussian_features, score_coordinates
 from fairshot.metrics.holdout import Holdout
 from fairshot.models.ridge import ridge
 from fairshot.progress import track
 from fairshot.ranking import workers
-from fairshot.ranking.scorer import Product
+from fairshot.ranking.scorer import Product, Table, inverse_spreads
 
 _CONTENT_WEIGHTS = (0.0, 0.25)
 _PENALTIES = (0.1, 0.6, 3.6)
 _SHARES = (1 / 3, 2 / 3)
 _HALVINGS = 12
+_MOST_CELLS, _FEWEST_USERS = 2**22, 1000
 _TWIN_PENALTY = 0.7
 # With no true holdout, the history must explain this much of how users' scores differ.
 _LEAST_EXPLAINED = 0.85
 
 
 @dataclass(frozen=True)
-class Sharpened:
-    """Scorers of the held-out items before and after, the pool's after, and NDCG gains at the budget's cutoffs."""
+class Sharpening:
+    """Scorers of the pool and of the trial's, NDCG gains at the budget's cutoffs, and how to sharpen again."""
 
-    trial_before: Product
-    trial: Product
     pool: Product
-    gain: Floats
-    doubt: Floats  # The part of the gain that may be noise.
+    trial: Product | None
+    gain: Floats | float
+    doubt: Floats | float  # The part of the gain that may be noise.
     note: str
+    memory: Arrays
+
+    @classmethod
+    def none(cls, problem: Problem, reason: str) -> "Sharpening":
+        """The scorers as they are."""
+        return cls(problem.base, None, 0.0, 0.0, f"Not sharpened: {reason}.", {})
 
 
-@dataclass(frozen=True)
-class _Recipe:
+class _Recipe(NamedTuple):
     content_weight: float
     penalty: float
     share: float
 
 
-def unsharpened(problem: Problem, trial: Trial, reason: str) -> Sharpened:
-    """The scorers as they are."""
-    held, nothing = trial.scorer.for_items(trial.held_rows), np.zeros(len(trial.holdout.cutoffs))
-    return Sharpened(
-        held, held, problem.scorer.for_items(problem.pool_rows), nothing, nothing, f"Not sharpened: {reason}."
-    )
-
-
-def sharpen(problem: Problem, trial: Trial) -> Sharpened:
+def choose_sharpening(problem: Problem, trial: Trial) -> Sharpening:
     """Sharpen the scorer if the trial shows that it helps."""
-    coordinates = score_coordinates(trial.scorer, trial.taught_rows)
-    base = trial.scorer.for_items(trial.held_rows)
-    rival = _twin(problem, trial, coordinates) if trial.in_sample else base
-    likes = problem.likes[:, trial.taught_rows]
+    if problem.base.offers is not None or not problem.new.all():
+        return Sharpening.none(problem, "that step is for vectors of new items alone")
+    held = trial.problem
+    coordinates = score_coordinates(held.scorer, held.warm_rows)
+    rival = _twin(held, coordinates) if trial.in_sample else held.base
     refinements = {}
     for weight in _CONTENT_WEIGHTS if problem.features is not None else (0.0,):
-        features = gaussian_features(coordinates, problem.features, weight, trial.taught_rows, problem.seed)
-        for penalty, scorer in zip(_PENALTIES, ridge(likes, features, trial.taught_rows, _PENALTIES), strict=True):
-            refinements[weight, penalty] = scorer.for_items(trial.held_rows)
+        for penalty, scorer in zip(_PENALTIES, _refinements(held, coordinates, weight, _PENALTIES), strict=True):
+            refinements[weight, penalty] = scorer
     recipes = [
         _Recipe(weight, penalty, share)
         for (weight, penalty), share in product(refinements, _SHARES[:1] if trial.in_sample else _SHARES)
     ]
-    recipe, gain, error = _cross_fit(rival, refinements, recipes, trial.holdout, problem.seed)
+    holdout = trial.holdout.thinned(max(_FEWEST_USERS, _MOST_CELLS // len(held.pool_rows)), problem.seed)
+    recipe, gain, error = _cross_fit(rival, refinements, recipes, holdout, problem.seed)
     if trial.in_sample:
         # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
         doubt, helps = np.zeros_like(error), gain.mean() > 0
     else:
         # The pool is a sample of items too, and a small one strays further.
-        doubt = error * np.sqrt(1 + len(trial.held_rows) / len(problem.pool_rows))
+        doubt = error * np.sqrt(1 + len(held.pool_rows) / len(problem.pool_rows))
         helps = _clearly_helps(gain, doubt, problem.max_loss)
         # At a cutoff where the gain is unclear it is not spent, but its noise does not take the budget away.
         doubt = np.minimum(doubt, np.maximum(gain, 0))
     if not helps:
-        return unsharpened(problem, trial, "the held-out items showed no clear gain")
+        return Sharpening.none(problem, "the held-out items showed no clear gain")
 
-    if trial.scorer is not problem.scorer:
-        coordinates = score_coordinates(problem.scorer, problem.warm_rows)
-    features = gaussian_features(coordinates, problem.features, recipe.content_weight, problem.warm_rows, problem.seed)
-    (refinement,) = ridge(problem.likes[:, problem.warm_rows], features, problem.warm_rows, [recipe.penalty])
-    pool, refinement = problem.scorer.for_items(problem.pool_rows), refinement.for_items(problem.pool_rows)
-    if trial.in_sample and _explained(pool, refinement, problem.seed) < _LEAST_EXPLAINED:
-        return unsharpened(
-            problem, trial, "the vectors may know more than the interactions, and only --holdout can tell"
-        )
-
+    refinement = _refinement(problem, recipe)
+    if trial.in_sample and _explained(problem.base, refinement, problem.seed) < _LEAST_EXPLAINED:
+        return Sharpening.none(problem, "the vectors may know more than the interactions, and only --holdout can tell")
     source = "a linear stand-in for the vectors, as there is no --holdout" if trial.in_sample else "the held-out items"
-    note = f"Sharpened: NDCG@{problem.k} rose {gain[-1]:.1%} ± {error[-1]:.1%} on {source}."
-    held = _blend(base, refinements[recipe.content_weight, recipe.penalty], recipe.share)
-    return Sharpened(base, held, _blend(pool, refinement, recipe.share), gain, doubt, note)
+    note = f"Sharpened: NDCG@{problem.cutoffs[-1]} rose {gain[-1]:.1%} ± {error[-1]:.1%} on {source}."
+    rehearsed = _blend(held.base, refinements[recipe.content_weight, recipe.penalty], recipe.share)
+    return Sharpening(
+        _blend(problem.base, refinement, recipe.share), rehearsed, gain, doubt, note, {"recipe": np.array(recipe)}
+    )
+
+
+def sharpened(problem: Problem, memory: Arrays) -> Product:
+    """The pool's scorer by the recipe that an earlier fit chose, if it chose one."""
+    if "recipe" not in memory:
+        return problem.base
+    recipe = _Recipe(*memory["recipe"].tolist())
+    return _blend(problem.base, _refinement(problem, recipe), recipe.share)
+
+
+def _refinement(problem: Problem, recipe: _Recipe) -> Product:
+    coordinates = score_coordinates(problem.scorer, problem.warm_rows)
+    return _refinements(problem, coordinates, recipe.content_weight, [recipe.penalty])[0]
+
+
+def _refinements(
+    problem: Problem, coordinates: Floats, content_weight: float, penalties: Sequence[float]
+) -> list[Product]:
+    features = gaussian_features(coordinates, problem.features, content_weight, problem.warm_rows, problem.seed)
+    return [
+        scorer.for_items(problem.pool_rows) for scorer in ridge(problem.history, features, problem.warm_rows, penalties)
+    ]
 
 
 def _clearly_helps(gain: Floats, error: Floats, max_loss: float) -> bool:
@@ -107,21 +123,21 @@ def _clearly_helps(gain: Floats, error: Floats, max_loss: float) -> bool:
 
 
 def _standard(scorer: Product) -> Product:
-    return scorer.scaled(users=inverse_spreads(scorer.moments()[1]))
+    return scorer.scaled(users=inverse_spreads(scorer.moments[1]))
 
 
 def _blend(base: Product, refinement: Product, share: float) -> Product:
     return _standard(base).plus(_standard(refinement).users * (share / (1 - share)), refinement.items)
 
 
-def _twin(problem: Problem, trial: Trial, coordinates: Floats) -> Product:
+def _twin(held: Problem, coordinates: Floats) -> Product:
     """The base as if it had never met the held-out items: its item vectors, with users fitted on the other items.
 
     The base itself remembers their matches, so nothing could be seen to beat it.
     """
     features = np.column_stack([coordinates, np.ones(len(coordinates), np.float32)])
-    (twin,) = ridge(problem.likes[:, trial.taught_rows], features, trial.taught_rows, [_TWIN_PENALTY])
-    return twin.for_items(trial.held_rows)
+    (twin,) = ridge(held.history, features, held.warm_rows, [_TWIN_PENALTY])
+    return twin.for_items(held.pool_rows)
 
 
 def _explained(base: Product, refinement: Product, seed: int) -> float:
@@ -156,8 +172,10 @@ def _cross_fit(
         half, before = holdout.part(columns), plain.take(columns, axis=1)
         added = {key: scores.take(columns, axis=1) for key, scores in refined.items()}
         blends = (before + r.share / (1 - r.share) * added[r.content_weight, r.penalty] for r in recipes)
-        start = half.accuracy(before)
-        changes: Floats = (np.array([half.accuracy(blend) for blend in blends]) - start) / np.maximum(start, 1e-9)
+        start = half.accuracy(Table(before))
+        changes: Floats = (np.array([half.accuracy(Table(blend)) for blend in blends]) - start) / np.maximum(
+            start, 1e-9
+        )
         return changes
 
     generator = np.random.default_rng(seed)

@@ -1,29 +1,23 @@
 """One request for lists: who asks, what may be listed, and the rows that come back."""
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeAlias
 
 import numpy as np
 import polars as pl
-from scipy import sparse
 
-from fairshot.arrays import Sparse
-from fairshot.data.headers import Role
-from fairshot.data.ids import Vocabulary, require_shared
-from fairshot.data.interactions import read_exclusions
-from fairshot.data.tables import Reader, Source
+from fairshot.arrays import Flags, Ints, Sparse
+from fairshot.data.ids import Vocabulary, as_given, require_shared
+from fairshot.data.interactions import Ids, read_exclusions, read_ids
+from fairshot.data.reader import Reader, Source
 from fairshot.errors import FairshotError
 from fairshot.policy.contents import Contents
-from fairshot.policy.options import LONGEST_LIST
+from fairshot.policy.ranker import Ranker, list_length
 from fairshot.progress import track
 from fairshot.ranking import workers
-from fairshot.ranking.engine import rank
+from fairshot.ranking.engine import Ranked
 from fairshot.ranking.scorer import USER_BLOCK
-from fairshot.ranking.ties import Ties, id_keys
-
-Ids: TypeAlias = Source | Sequence[str | int]
+from fairshot.ranking.ties import id_keys
 
 _ROWS_A_BLOCK = 2**20
 _FEWEST_BLOCKS = 8  # Of the engine's, so that its threads have work.
@@ -40,6 +34,19 @@ class Served:
     notes: list[str] = field(default_factory=list)
 
 
+def list_rows(ranked: Ranked, user_ids: pl.Series, item_ids: pl.Series, fallback: Flags | None = None) -> pl.DataFrame:
+    """The lists as a table, with no row for an empty slot."""
+    listed = ranked.columns >= 0
+    owners, places = np.nonzero(listed)
+    columns = {
+        "user_id": user_ids.gather(owners),
+        "item_id": item_ids.gather(ranked.columns[listed]),
+        "rank": (places + 1).astype(np.int32),
+        "score": ranked.scores[listed],
+    }
+    return pl.DataFrame(columns if fallback is None else columns | {"fallback": fallback[owners]})
+
+
 class Batch:
     """Reads and checks the whole request at once. `served` is complete when `blocks` has run out."""
 
@@ -52,80 +59,63 @@ class Batch:
         candidates: Ids | None,
         exclude: Source | None,
     ) -> None:
-        self.k = policy.summary.k if k is None else k
-        if not 1 <= self.k <= LONGEST_LIST:
-            raise FairshotError(f"k must be from 1 to {LONGEST_LIST:,}, not {k}.")
-        self.policy, self.served = policy, Served()
-        if self.k != policy.summary.k and policy.summary.expected:
+        self.policy, self.k, self.served = policy, list_length(policy, k), Served(notes=reader.notes)
+        if self.k != policy.summary.k and policy.summary.repaired:
             self.served.notes.append(f"Fairness was planned for k = {policy.summary.k}, not {self.k}.")
-
-        self.users = policy.users
+        self.ranker, self.users = Ranker.of(policy), policy.users
         if users is not None:
-            asked = _read_ids(reader, users, reader.user, "users")
-            self.users = Vocabulary.of(asked).respelled(policy.users.ids)
-        known = policy.users.rows(self.users.ids)
-        average = policy.scorer.shape[0] - 1
-        self.scorer_rows = np.where(known < 0, average, policy.scorer_rows[known])
-        self.fallback = self.scorer_rows == average
+            self.users = Vocabulary.of(read_ids(reader, users, "user", "users")).respelled(policy.users.ids)
+        self.rows = policy.users.rows(self.users.ids)
+        self.fallback = self.ranker.is_fallback(self.rows)
         self.served.users, self.served.fallback_lists = len(self.users), int(self.fallback.sum())
-
-        barred = sparse.csr_array(sparse.diags_array((known >= 0).astype(np.float32)) @ policy.seen[known])
-        if exclude is not None:
-            barred = barred + self._excluded(reader, exclude)
-        self.items, self.item_keys, self.scorer, self.barred = policy.items.ids, policy.item_keys, policy.scorer, barred
+        if len(self.rows) > 1 and (self.rows < 0).all():
+            samples = self.users.ids[0], policy.users.ids[0]
+            self.served.notes.append(
+                "The policy knows none of these users, such as {!r}. Its own are like {!r}.".format(*samples)
+            )
+        self.excluded = None if exclude is None else self._excluded(reader, exclude)
         if candidates is not None:
-            self._keep_only(Vocabulary.of(_read_ids(reader, candidates, reader.item, "candidates")))
+            kept = self._candidates(Vocabulary.of(read_ids(reader, candidates, "item", "candidates")))
+            self.ranker, self.excluded = (
+                self.ranker.among(kept),
+                None if self.excluded is None else self.excluded[:, kept],
+            )
         reader.finish()
 
     def _excluded(self, reader: Reader, source: Source) -> Sparse:
-        pairs = read_exclusions(reader, source)
-        excluded = pairs.matrix(self.users, self.policy.items)
-        if len(pairs.liked) and not excluded.nnz:
-            known = Vocabulary.of(self.policy.users.ids, self.users.ids)
-            require_shared("user", pairs.name, pairs.user_ids, "the policy", known.ids)
+        policy, users = self.policy, Vocabulary.of(self.policy.users.ids, self.users.ids)
+        pairs = read_exclusions(reader, source, {"user": users.ids, "item": policy.data.items.ids})
+        excluded = pairs.matrix(self.users, policy.items)
+        if len(pairs) and not excluded.nnz:
+            require_shared("user", pairs.name, pairs.users.ids, "the policy", users.ids)
             self.served.notes.append(f"No row of {pairs.name} has both a listed user and an item in the pool.")
         return excluded
 
-    def _keep_only(self, candidates: Vocabulary) -> None:
-        rows = self.policy.items.rows(candidates.ids)
+    def _candidates(self, candidates: Vocabulary) -> Ints:
+        pool = self.policy.items
+        rows = pool.rows(candidates.ids)
         kept = np.unique(rows[rows >= 0])
         if not len(kept):
+            held = repr(pool.ids[0]) if len(pool) else "nothing"
             raise FairshotError(
-                "No candidate is in the policy's pool. "
-                f"The candidates include {candidates.ids[0]!r}; the pool has {self.items[0]!r}."
+                f"No candidate is in the policy's pool. They include {candidates.ids[0]!r}; the pool has {held}."
             )
         if len(kept) < len(rows):
             self.served.notes.append(f"{len(rows) - len(kept):,} of the {len(rows):,} candidates are not in the pool.")
-        self.items, self.item_keys = self.items.gather(kept), self.item_keys[kept]
-        self.scorer, self.barred = self.scorer.for_items(kept), self.barred[:, kept]
+        return kept
 
-    def blocks(self) -> Iterator[pl.DataFrame]:
+    def blocks(self, device: str | None = None) -> Iterator[pl.DataFrame]:
         """The lists of one run of users after another."""
-        spans = workers.blocks(
-            len(self.users), USER_BLOCK * max(_FEWEST_BLOCKS, _ROWS_A_BLOCK // (USER_BLOCK * self.k))
-        )
+        summary = self.policy.summary
+        users = as_given(self.users.ids, "user" in summary.integer_ids)
+        items = as_given(self.ranker.items, "item" in summary.integer_ids)
+        spans = workers.blocks(len(users), USER_BLOCK * max(_FEWEST_BLOCKS, _ROWS_A_BLOCK // (USER_BLOCK * self.k)))
         for span in track(spans, "Ranking", len(spans)):
-            ids = self.users.ids[span]
-            ties = Ties(id_keys(ids, "user", self.policy.summary.seed), self.item_keys)
-            ranked = rank(self.scorer, self.k, ties, user_rows=self.scorer_rows[span], barred=self.barred[span])
-            listed = ranked.columns >= 0
-            owners, places = np.nonzero(listed)
-            self.served.rows += len(owners)
-            self.served.short_lists += int((ranked.lengths < self.k).sum())
-            lists = pl.DataFrame(
-                {
-                    "user_id": ids.gather(owners),
-                    "item_id": self.items.gather(ranked.columns[listed]),
-                    "rank": (places + 1).astype(np.int32),
-                    "score": ranked.scores[listed],
-                }
+            keys, excluded = (
+                id_keys(self.users.ids[span], "user", summary.seed),
+                None if self.excluded is None else self.excluded[span],
             )
-            yield lists.with_columns(fallback=self.fallback[span][owners]) if self.served.fallback_lists else lists
-
-
-def _read_ids(reader: Reader, ids: Ids, role: Role, label: str) -> pl.Series:
-    role = role.or_bare_id()
-    if not isinstance(ids, str | os.PathLike) and not hasattr(ids, "columns"):
-        values = [None if id_ is None else str(id_) for id_ in ids]
-        ids = pl.DataFrame({f"{role.name}_id": values}, schema=[(f"{role.name}_id", pl.String)])
-    return reader.read(ids, label, role).ids(role)  # type: ignore[arg-type]
+            ranked = self.ranker.lists(self.rows[span], keys, self.k, excluded, device)
+            self.served.rows += int(ranked.lengths.sum())
+            self.served.short_lists += int((ranked.lengths < self.k).sum())
+            yield list_rows(ranked, users[span], items, self.fallback[span] if self.served.fallback_lists else None)

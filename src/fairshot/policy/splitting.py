@@ -1,62 +1,79 @@
-"""Holding items out, training on the rest, and training again on all."""
+"""Holding likes out, so that the real job can be tried on matches that are known."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from fairshot.arrays import Flags, Ints, Sparse, column_sizes, sample
-from fairshot.fairness.base import Trial
-from fairshot.metrics.holdout import Holdout
-from fairshot.models.base import Lesson, Model
-from fairshot.progress import stage
-from fairshot.ranking.scorer import Product
+from fairshot.arrays import Flags, Ints, Sparse, column_sizes, entry_rows, kept_entries, sample, within
+from fairshot.data.dataset import Dataset
 
-_HELD_SHARE = 0.25
+_HELD_ITEMS, _FEWEST_HELD_ITEMS, _HELD_LIKES = 0.25, 0.05, 0.2  # Shares.
 _MOST_HELD = 3000
 _FEWEST_HELD, _FEWEST_MATCHES = 20, 200
 
 
 @dataclass(frozen=True)
 class Split:
-    """Warm items to learn from, and others to measure on."""
+    """What is left to learn from, and the matches to measure on. Each matrix covers all users and all items."""
 
-    taught_rows: Ints
-    held_rows: Ints
-    holdout: Holdout
-    given: bool
+    met: Sparse
+    likes: Sparse
+    matches: Sparse
+    warm_rows: Ints
+    pool_rows: Ints
+    given: bool  # Whether the matches are all the user's holdout's.
 
 
-def split_items(likes: Sparse, warm: Flags, given: Flags, k: int, pool_size: int, seed: int) -> Split | None:
-    """The user's holdout or, where that is absent or too small, a random quarter of the warm items, if enough."""
-    warm_rows, matches = np.flatnonzero(warm), column_sizes(likes)
-    quarter = sample(warm_rows, min(int(_HELD_SHARE * len(warm_rows)), _MOST_HELD), seed)
-    for rows, is_given in (np.flatnonzero(given & warm), True), (quarter, False):
-        held_rows, taught_rows = sample(rows, _MOST_HELD, seed), np.setdiff1d(warm_rows, rows)
-        if min(len(held_rows), len(taught_rows)) >= _FEWEST_HELD and matches[held_rows].sum() >= _FEWEST_MATCHES:
-            return Split(taught_rows, held_rows, Holdout.of(likes[:, held_rows], k, pool_size, seed), is_given)
+def split(data: Dataset, warm: Flags, given: Sparse | None, new_only: bool, seed: int) -> Split | None:
+    """Use the holdout or, where that is absent or too small, hold likes out at random; if there are enough.
+
+    Whole items are held out to play the new ones. Where old items are ranked too, so is a share of their likes.
+    """
+    warm_rows = np.flatnonzero(warm)
+    share = _HELD_ITEMS if new_only else min(_HELD_ITEMS, max(_FEWEST_HELD_ITEMS, 1 - warm.mean())) * (not warm.all())
+    random_rows = sample(warm_rows, min(int(share * len(warm_rows)), _MOST_HELD), seed)
+    choices: list[tuple[Ints, Sparse | None]] = [(random_rows, None)]
+    if given is not None:
+        own_rows = np.flatnonzero(warm & (column_sizes(given) == column_sizes(data.met)))
+        choices.insert(0, (own_rows, given))
+    for cold_rows, pairs in choices:
+        held = (_new_only if new_only else _with_old)(data, warm_rows, cold_rows, pairs, seed)
+        if (
+            min(len(held.pool_rows), len(held.warm_rows)) >= _FEWEST_HELD
+            and held.matches[:, held.pool_rows].nnz >= _FEWEST_MATCHES
+        ):
+            return held
     return None
 
 
-def trial_of_vectors(scorer: Product, split: Split | None) -> Trial | None:
-    """The user's own scorer cannot be trained again, so it is in-sample on any items but their holdout's."""
-    if split is None:
-        return None
-    return Trial(scorer, split.taught_rows, split.held_rows, split.holdout, in_sample=not split.given)
+def _new_only(data: Dataset, warm_rows: Ints, cold_rows: Ints, given: Sparse | None, seed: int) -> Split:
+    cold = _flags(cold_rows, data)
+    met, likes = (kept_entries(pairs, ~cold[pairs.indices]) for pairs in (data.met, data.likes))
+    matches = kept_entries(data.likes, cold[data.likes.indices])
+    return Split(
+        met, likes, matches, np.setdiff1d(warm_rows, cold_rows), sample(cold_rows, _MOST_HELD, seed), given is not None
+    )
 
 
-def train(
-    model: Model, likes: Sparse, features: Sparse | None, warm_rows: Ints, split: Split | None
-) -> tuple[Product, Model, Trial | None]:
-    """Choose the model's open settings on the held-out items, then train it on every warm item."""
-    trial = None
-    if split:
+def _with_old(data: Dataset, warm_rows: Ints, cold_rows: Ints, given: Sparse | None, seed: int) -> Split:
+    """A new item is credited with the same share of its audience as an old one, so that both are on one scale."""
+    likes, cold = data.likes, _flags(cold_rows, data)
+    is_cold, users = cold[likes.indices], entry_rows(likes)
+    held = np.random.default_rng(seed).random(likes.nnz) < _HELD_LIKES
+    own = np.zeros(likes.nnz, bool) if given is None else within(likes, given)
+    if is_given := bool((own & ~is_cold).sum() >= _FEWEST_MATCHES):
+        held = own
+    else:
+        held &= _flags(warm_rows, data)[likes.indices]
+        # A user needs a like to be scored by.
+        left = np.bincount(users[~held & ~is_cold], minlength=likes.shape[0])
+        held &= is_cold | (left[users] > 0)
+    matches = kept_entries(likes, held)
+    met = kept_entries(data.met, ~cold[data.met.indices] & ~within(data.met, matches))
+    return Split(
+        met, kept_entries(likes, ~held & ~is_cold), matches, np.setdiff1d(warm_rows, cold_rows), warm_rows, is_given
+    )
 
-        def judge(scorer: Product) -> float:
-            scores = scorer.for_items(split.held_rows).table(split.holdout.user_rows)
-            return float(split.holdout.accuracy(scores).mean())
 
-        with stage("Training without the held-out items"):
-            scorer, model = model.train(Lesson(likes[:, split.taught_rows], split.taught_rows, features), judge)
-        trial = Trial(scorer, split.taught_rows, split.held_rows, split.holdout, in_sample=False)
-    with stage("Training"):
-        return *model.train(Lesson(likes[:, warm_rows], warm_rows, features), None), trial
+def _flags(rows: Ints, data: Dataset) -> Flags:
+    return np.bincount(rows, minlength=len(data.items)) > 0

@@ -1,8 +1,11 @@
 """What a fit read, chose, expects and saw."""
 
+from typing import Literal
+
 from pydantic import BaseModel
 
 from fairshot.fairness.base import Figures
+from fairshot.policy.options import Options
 
 
 class Change(BaseModel):
@@ -13,23 +16,18 @@ class Change(BaseModel):
 
 
 class HoldoutChange(Change):
-    """Figures measured on held-out items, under the names of the pool's cutoffs that they stand for."""
+    """Figures measured on held-out likes, under the names of the pool's cutoffs that they stand for."""
 
     items: int
     slots: int  # k, scaled to the holdout's size.
     in_sample: bool
 
 
-class Summary(BaseModel):
-    """The record of a fit. It holds no user's id or history."""
+class Summary(Options):
+    """The record of a fit and of its last update. It holds no user's id or history."""
 
     model: str
     method: str
-    pool: str
-    k: int
-    max_loss: float
-    seed: int
-    warm_after: int
     settings: dict[str, bool | int | float | str | None]
     users: int
     interactions: int
@@ -37,6 +35,14 @@ class Summary(BaseModel):
     pool_items: int
     new_items: int
     columns: dict[str, str]
+    integer_ids: list[Literal["user", "item"]]
+    read: list[str]  # What was found in the inputs.
     notes: list[str]
+    repaired: bool  # Whether the lists are other than the base scorer's.
     expected: Change | None
     holdout: HoldoutChange | None
+    frontier: list[
+        Figures
+    ]  # The strengths that were tried: expected on the pool if `expected` is, else on the holdout.
+    updates: int = 0
+    shown: tuple[str, ...] = ()  # The digests of the latest lists that were shown, so that none is counted twice.

@@ -1,0 +1,142 @@
+"""The exposure and the expected accuracy that lists have under additive prices, and prices that near the targets."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairshot.arrays import Floats, Ints, Sparse, highest_matrix
+from fairshot.fairness.base import Problem
+from fairshot.fairness.calibration import Calibrator, Standardised
+from fairshot.fairness.candidates import sampled_users
+from fairshot.fairness.owners import Owned
+from fairshot.fairness.pricing import Scale
+from fairshot.fairness.solver import Solver
+from fairshot.metrics.exposure import Targets, exposure_of
+from fairshot.metrics.hits import discount
+from fairshot.ranking.engine import Ranked, rank
+from fairshot.ranking.pair_kernels import pair_products
+from fairshot.ranking.scorer import Product, Ragged
+
+PRICE_COLUMNS = 8
+_JITTER = 0.15
+# Candidates: a user has twice k of their own, an item twice a fair share of users, and each a few more.
+_OWN_REACH, _ITEM_REACH, _LEAST_REACH = 2, 2, 8
+_ROUNDS, _LONGEST_STEP = 12, 0.2
+# The cheapest users would otherwise be given nothing but promoted items.
+_WIDEST_WEIGHT = 4
+
+
+@dataclass(frozen=True)
+class Position:
+    """The owners' prices, and what the sampled users' true lists give under them."""
+
+    prices: Floats
+    strength: float
+    exposure: Floats  # By owner.
+    ndcg: Floats  # Items × cutoffs.
+
+
+def owners_and_basis(problem: Problem) -> tuple[Sparse, tuple[Floats, Floats]]:
+    """The pool's owners, and the quality and the popularity of each."""
+    owners = problem.owners(np.ones(len(problem.pool_rows), bool))
+    return owners, (owners @ problem.quality[problem.pool_rows], owners @ problem.popularity[problem.pool_rows])
+
+
+class Exchange(Owned):
+    """Lists rank by weight(user) × score + price(item), where the weight is what a unit of score is worth in NDCG.
+
+    A price counts a little more for some users than for others, by a seeded draw. Without that, items that the scorer
+    cannot tell apart would all enter the same lists at the same price, and no price could give each its small share.
+    """
+
+    def __init__(self, standard: Standardised, calibrator: Calibrator, problem: Problem, targets: Targets) -> None:
+        self._standard, self._calibrator, self._cutoffs, self._k = standard, calibrator, problem.cutoffs, problem.k
+        scale = Scale.of(standard, calibrator, problem)
+        worth = scale.worth / np.median(scale.worth)
+        self._weights = np.clip(worth, 1 / _WIDEST_WEIGHT, _WIDEST_WEIGHT).astype(np.float32)
+        self._weighted = standard.scorer.scaled(users=self._weights)
+        generator = np.random.default_rng(problem.seed)
+        self._user_draws, self._item_draws = (_draws(count, generator) for count in standard.scorer.shape)
+        self._rows = sampled_users(problem)
+        self._sample, self._barred = self._weighted.for_users(self._rows), problem.barred[self._rows]
+        self._shares = scale.shares(self._rows, problem.cutoffs)
+        self.sampled = len(self._rows) / problem.base.shape[0]
+        self.owners, self.basis = owners_and_basis(problem)
+        self.free = self.position(np.zeros(self.owners.shape[0]), 0)
+        self.targets = targets.shares(*self.basis) * self.free.exposure.sum()
+        if problem.earlier:
+            self.targets += self.sampled * problem.earlier.owed
+
+    def scorer(self, item_prices: Floats) -> Product:
+        """Every user's scorer under these prices. With none, each user's order is as it was."""
+        return self._weighted.plus(self._user_draws, self._item_draws * item_prices[:, None])
+
+    def _sample_scorer(self, prices: Floats) -> Product:
+        return self._sample.plus(self._user_draws[self._rows], self._item_draws * self.item_prices(prices)[:, None])
+
+    def distance(self, position: Position) -> float:
+        """How far the exposure is from the targets."""
+        return float(np.linalg.norm(position.exposure - self.targets))
+
+    def position(self, prices: Floats, strength: float, ranked: Ranked | None = None) -> Position:
+        """What these prices give. `ranked` saves ranking again, where the lists are at hand."""
+        ranked = ranked or rank(self._sample_scorer(prices), self._k, barred=self._barred)
+        columns, item_prices = ranked.columns[:, : self._k], self.item_prices(prices).astype(np.float32)
+        paid = item_prices[columns] * np.vecdot(self._user_draws[self._rows, None], self._item_draws[columns])
+        scores = np.where(columns < 0, 0, ranked.scores[:, : self._k] - paid) / self._weights[self._rows, None]
+        chances = self._calibrator.chances(scores, self._standard.traits[self._rows], self._standard.standings[columns])
+        gains = chances * discount(np.arange(1, self._k + 1))
+        ndcg = [
+            np.bincount(
+                columns[:, :cutoff].ravel() + 1, (gains[:, :cutoff] * share[:, None]).ravel(), len(item_prices) + 1
+            )[1:]
+            for cutoff, share in zip(self._cutoffs, self._shares.T, strict=True)
+        ]
+        return Position(prices, strength, self._exposure(columns), np.column_stack(ndcg))
+
+    def stages(self, start: Position, strengths: Iterable[float]) -> Iterator[Position]:
+        """The position after some rounds at each strength. Rounds work on candidates, which each stage finds afresh.
+
+        At the optimum a price is the strength times its owner's shortfall, counted in mean targets.
+        """
+        reach, unit = _OWN_REACH * self._k + _LEAST_REACH, float(self.targets.mean()) or 1
+        solver, exposure = Solver(start.prices, 0.05, _LONGEST_STEP), start.exposure
+        ranked = rank(self._sample_scorer(start.prices), reach, barred=self._barred)
+        for strength in strengths:
+            candidates, give = self._candidates(solver.prices, ranked), unit / strength
+            factors = pair_products(candidates, self._user_draws[self._rows], self._item_draws)
+            first, columns = solver.prices, np.r_[candidates.indices, -1]
+            for _ in range(_ROUNDS):
+                sizes = (np.abs(self.targets) + exposure) / 2 + 0.25 * give + 0.25
+                prices = solver.move((self.targets - exposure - give * solver.prices) / sizes)
+                changes = self.item_prices(prices - first).astype(np.float32).take(candidates.indices)
+                places = rank(Ragged(candidates.indptr, candidates.data + factors * changes), self._k).columns
+                exposure = self._exposure(columns[np.where(places < 0, -1, places + candidates.indptr[:-1, None])])
+            ranked = rank(self._sample_scorer(solver.prices), reach, barred=self._barred)
+            position = self.position(solver.prices, strength, ranked)
+            exposure = position.exposure
+            yield position
+
+    def _candidates(self, prices: Floats, ranked: Ranked) -> Sparse:
+        """The priced scores of each user's best items, and of each item for the users whose lists it is nearest to."""
+        users, items = self._sample.shape
+        ends = np.where(ranked.lengths >= self._k, ranked.scores[:, self._k - 1], 0)
+        by_item = self._sample_scorer(prices).plus(-ends, np.ones(items)).transposed()
+        nearest = rank(by_item, _ITEM_REACH * self._k * users // items + _LEAST_REACH, barred=self._barred.T.tocsr())
+        own, theirs = ranked.columns >= 0, nearest.columns >= 0
+        rows = np.r_[np.nonzero(own)[0], nearest.columns[theirs]]
+        columns = np.r_[ranked.columns[own], np.nonzero(theirs)[0]]
+        scores = np.r_[ranked.scores[own], nearest.scores[theirs] + ends[nearest.columns[theirs]]]
+        return highest_matrix(rows, columns, scores, (users, items))
+
+    def _exposure(self, columns: Ints) -> Floats:
+        exposure: Floats = self.owners @ exposure_of(columns, self.owners.shape[1])
+        return exposure
+
+
+def _draws(count: int, generator: np.random.Generator) -> Floats:
+    """Vectors whose products are 1, give or take the jitter."""
+    directions = generator.standard_normal((count, PRICE_COLUMNS - 1), np.float32)
+    directions *= _JITTER**0.5 / np.linalg.norm(directions, axis=1, keepdims=True)
+    return np.column_stack([np.ones(count, np.float32), directions])

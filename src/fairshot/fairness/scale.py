@@ -1,0 +1,31 @@
+"""`scale` (Zhu et al., Eq. 3 and 4): raise under-estimated warm items' matched scores, and learn to do the same."""
+
+from typing import Annotated
+
+import numpy as np
+from pydantic import Field
+
+from fairshot.fairness.autoencoder import Learned
+from fairshot.fairness.base import Problem
+from fairshot.fairness.strength import Adjust
+from fairshot.ranking.scorer import Product
+
+
+class ScaleMethod(Learned):
+    """Eq. 4 is least squares, so it has a closed form."""
+
+    strength_name, usual, strongest, cost_power = "beta", 2, 12, 3
+
+    beta: Annotated[float, Field(ge=0, le=12)] | None = None
+
+    def adjuster(self, problem: Problem) -> Adjust:
+        coder = self.autoencoder(problem)
+        # As printed, Eq. 3 takes powers of means that can be negative. The authors' code shifts the scores first.
+        scores = np.maximum(coder.matched - coder.lowest, 1e-3)
+        means = coder.item_means(scores)
+
+        def adjust(beta: float) -> Product:
+            factors = np.minimum((means.max() / means) ** beta, 1e6)
+            return coder.scorer(coder.fitted(scores * (factors - 1)[coder.likes.indices]))
+
+        return adjust

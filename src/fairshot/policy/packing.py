@@ -1,0 +1,126 @@
+"""A policy's contents as named arrays and two tables, and back, with every size checked."""
+
+import io
+from typing import TypeVar
+
+import numpy as np
+import polars as pl
+import safetensors.numpy
+from pydantic import TypeAdapter
+from scipy import sparse
+
+from fairshot.arrays import Arrays, Sparse, kept_entries, pattern, within
+from fairshot.data.dataset import Dataset
+from fairshot.data.ids import Vocabulary
+from fairshot.models.features import Encoder, Features
+from fairshot.policy.contents import Contents
+from fairshot.policy.summary import Summary
+from fairshot.ranking.scorer import Product, Terms
+
+Loaded = TypeVar("Loaded", bound=Contents)
+
+SUFFIXES = {"arrays": "safetensors", "users": "parquet", "items": "parquet", "encoders": "json"}
+_TERMS = "history", "features", "items"
+_ENCODERS = TypeAdapter(list[Encoder])
+
+
+def pack(policy: Contents) -> dict[str, bytes]:
+    """The bytes of each part."""
+    data = policy.data
+    liked = np.ones(data.met.nnz, bool) if data.likes.nnz == data.met.nnz else within(data.met, data.likes)
+    arrays: Arrays = {"scored_rows": policy.scored_rows, "liked": liked, "prices": policy.prices, "owed": policy.owed}
+    arrays |= _sparse_arrays("met", data.met) | _sparse_arrays("features", policy.features.matrix)
+    for name, scorer in ("scorer", policy.scorer), ("model", policy.model_scorer):
+        arrays |= {f"{name}.users": scorer.users, f"{name}.items": scorer.items} | _sparse_arrays(
+            f"{name}.offers", scorer.offers
+        )
+        for part in _TERMS:
+            arrays |= _sparse_arrays(f"{name}.terms.{part}", getattr(scorer.terms, part, None))
+    for name, kept in ("weights", policy.weights), ("memory", policy.memory):
+        arrays |= {f"{name}.{key}": array for key, array in kept.items()}
+    return {
+        "arrays": safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()}),
+        "users": _parquet(data.users.ids.to_frame("user_id")),
+        "items": _parquet(data.facts.with_columns(item_id=data.items.ids)),
+        "encoders": _ENCODERS.dump_json(policy.features.encoders),
+    }
+
+
+def _parquet(frame: pl.DataFrame) -> bytes:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer)
+    return buffer.getvalue()
+
+
+def _sparse_arrays(name: str, matrix: Sparse | None) -> Arrays:
+    if matrix is None:
+        return {}
+    parts = {"data": matrix.data, "indices": matrix.indices, "indptr": matrix.indptr, "shape": np.array(matrix.shape)}
+    return {f"{name}.{part}": array for part, array in parts.items()}
+
+
+def unpack(summary: Summary, files: dict[str, bytes], kind: type[Loaded], version: str) -> Loaded:
+    """Raises ValueError or KeyError where the parts do not fit together."""
+    arrays, items = safetensors.numpy.load(files["arrays"]), pl.read_parquet(files["items"])
+    met, users = _sparse(arrays, "met"), pl.read_parquet(files["users"])["user_id"]
+    ids_are_text = users.dtype == items["item_id"].dtype == pl.String
+    _require(met.shape == (len(users), items.height) and arrays["liked"].shape == (met.nnz,) and ids_are_text)
+    likes = pattern(met if arrays["liked"].all() else kept_entries(met, arrays["liked"].astype(bool)))
+    data = Dataset(Vocabulary(users), Vocabulary(items["item_id"]), met, likes, items.drop("item_id"))
+    features = Features(_optional(arrays, "features"), _ENCODERS.validate_json(files["encoders"]))
+    weights, memory = (
+        {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
+        for prefix in ("weights.", "memory.")
+    )
+    model, fair = _scorer(arrays, "model"), _scorer(arrays, "scorer")
+    policy = kind(
+        summary,
+        data,
+        features,
+        model,
+        weights,
+        arrays["scored_rows"],
+        fair,
+        memory,
+        arrays["prices"],
+        arrays["owed"],
+        version=version,
+    )
+    rows = policy.scored_rows
+    _require(rows.ndim == 1 and rows.dtype.kind == "i" and bool(np.all((rows >= 0) & (rows < len(users)))))
+    _require(model.shape == met.shape and fair.shape == (len(rows) + 1, len(policy.job.pool_rows)))
+    _require(
+        policy.prices.shape == (items.height,) and (features.matrix is None or features.matrix.shape[0] == items.height)
+    )
+    return policy
+
+
+def _require(agree: bool) -> None:
+    """The kernels do not check their bounds, so sizes must agree before anything is ranked."""
+    if not agree:
+        raise ValueError("its arrays do not fit together")
+
+
+def _sparse(arrays: Arrays, name: str) -> Sparse:
+    rows, columns = map(int, arrays[f"{name}.shape"])
+    matrix = sparse.csr_array(
+        (arrays[f"{name}.data"], arrays[f"{name}.indices"], arrays[f"{name}.indptr"]), (rows, columns)
+    )
+    matrix.check_format()
+    return matrix
+
+
+def _optional(arrays: Arrays, name: str) -> Sparse | None:
+    return _sparse(arrays, name) if f"{name}.data" in arrays else None
+
+
+def _scorer(arrays: Arrays, name: str) -> Product:
+    users, items, offers = arrays[f"{name}.users"], arrays[f"{name}.items"], _optional(arrays, f"{name}.offers")
+    _require(users.ndim == 2 and items.shape[1:] == users.shape[1:] and users.dtype == items.dtype == np.float32)
+    _require(offers is None or offers.shape == (len(users), len(items)))
+    if f"{name}.terms.items.data" not in arrays:
+        return Product(users, items, None, offers)
+    terms = Terms(*(_sparse(arrays, f"{name}.terms.{part}") for part in _TERMS))
+    past, features = terms.features.shape
+    _require(terms.history.shape == (len(users), past) and terms.items.shape == (len(items), features))
+    return Product(users, items, terms, offers)
