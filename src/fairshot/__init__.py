@@ -3,30 +3,54 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from fairshot.errors import FairshotError
-    from fairshot.policy.fit import fit
-    from fairshot.policy.policy import Policy, load
-    from fairshot.ranking.engine import top_k
-    from fairshot.reports.audit import Audit, audit
-    from fairshot.workflows.demo import demo
-    from fairshot.workflows.run import Run, run
+from fairshot import at_fork as at_fork
 
-__all__ = ["Audit", "FairshotError", "Policy", "Run", "audit", "demo", "fit", "load", "run", "top_k"]
+if TYPE_CHECKING:
+    from fairshot.data.published import load_dataset as load_dataset
+    from fairshot.data.splits import cold_split as cold_split
+    from fairshot.data.splits import random_split as random_split
+    from fairshot.data.splits import time_split as time_split
+    from fairshot.errors import FairshotError as FairshotError
+    from fairshot.integrations.other_models import vectors_from as vectors_from
+    from fairshot.integrations.serving import serve as serve
+    from fairshot.policy.fit import fit as fit
+    from fairshot.policy.policy import Policy as Policy
+    from fairshot.policy.policy import load as load
+    from fairshot.policy.policy import update as update
+    from fairshot.ranking.engine import top_k as top_k
+    from fairshot.reports.audit import Audit as Audit
+    from fairshot.reports.audit import audit as audit
+    from fairshot.reports.compare import Comparison as Comparison
+    from fairshot.reports.compare import compare as compare
+    from fairshot.workflows.demo import demo as demo
+    from fairshot.workflows.references import reference_lists as reference_lists
+    from fairshot.workflows.run import Run as Run
+    from fairshot.workflows.run import run as run
+    from fairshot.workflows.simulate import simulate as simulate
+    from fairshot.workflows.studies import reproduce as reproduce
+
+__version__ = "0.1.0"
 
 # Names load on first use, so that `fairshot --help` does not wait for NumPy, Numba and Polars.
-_HOMES = {
-    "Audit": "reports.audit",
-    "FairshotError": "errors",
-    "Policy": "policy.policy",
-    "Run": "workflows.run",
-    "audit": "reports.audit",
-    "demo": "workflows.demo",
-    "fit": "policy.fit",
-    "load": "policy.policy",
-    "run": "workflows.run",
-    "top_k": "ranking.engine",
+_NAMES = {
+    "data.published": "load_dataset",
+    "data.splits": "cold_split random_split time_split",
+    "errors": "FairshotError",
+    "integrations.other_models": "vectors_from",
+    "integrations.serving": "serve",
+    "policy.fit": "fit",
+    "policy.policy": "Policy load update",
+    "ranking.engine": "top_k",
+    "reports.audit": "Audit audit",
+    "reports.compare": "Comparison compare",
+    "workflows.demo": "demo",
+    "workflows.references": "reference_lists",
+    "workflows.run": "Run run",
+    "workflows.simulate": "simulate",
+    "workflows.studies": "reproduce",
 }
+_HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
+__all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> object:

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 
 from fairshot.data.ids import Vocabulary
 from fairshot.data.lists import read_lists, write_lists
-from fairshot.data.tables import Reader
+from fairshot.data.reader import Reader
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ import pytest
 
 from fairshot import FairshotError
 from fairshot.data.lists import read_lists, write_lists
-from fairshot.data.tables import Reader
+from fairshot.data.reader import Reader
 
 
 @pytest.mark.parametrize(

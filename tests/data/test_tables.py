@@ -8,7 +8,7 @@ import pytest
 from fairshot import FairshotError
 from fairshot.data.cells import AmbiguousError, as_days, as_numbers
 from fairshot.data.interactions import read_interactions
-from fairshot.data.tables import Reader
+from fairshot.data.reader import Reader
 
 ROWS = [("u1", "007"), ("u2", "NA")]
 

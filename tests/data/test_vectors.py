@@ -4,7 +4,7 @@ import polars as pl
 import pytest
 
 from fairshot import FairshotError
-from fairshot.data.tables import Reader
+from fairshot.data.reader import Reader
 from fairshot.data.vectors import read_vectors
 
 VALUES = [[1.5, -2], [3, 4]]

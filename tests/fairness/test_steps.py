@@ -3,6 +3,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from fairshot.fairness.prices import Solution, choose_floor, hold_floor
 from scipy import sparse
 from scipy.special import expit
 
@@ -10,7 +11,6 @@ from fairshot.fairness.budget import Budget
 from fairshot.fairness.calibration import Standardised, calibrate
 from fairshot.fairness.kernel_features import gaussian_features
 from fairshot.fairness.market import Outcome, open_market
-from fairshot.fairness.prices import Solution, choose_floor, hold_floor
 from fairshot.fairness.pricing import Scale
 from fairshot.fairness.sharpen import _clearly_helps
 from fairshot.metrics.hits import discount

@@ -1,80 +1,156 @@
-"""The commands' options. Each has the name of the Python keyword that it fills."""
+"""The commands' options, in groups. Each has the name of the Python keyword that it fills."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from contextlib import nullcontext, redirect_stdout
 from dataclasses import dataclass
+from functools import wraps
+from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from fairshot.errors import FairshotError
 
+Command = Callable[..., None]
 
-def _file(help_: str) -> Any:
+
+def file(help_: str) -> Any:
     return Option(help=help_, metavar="FILE", show_default=False)
 
 
-def _column(help_: str) -> Any:
-    return Option(help=help_, metavar="COLUMN", rich_help_panel="Columns", show_default=False)
+def folder(help_: str) -> Any:
+    return Option(help=help_, metavar="DIR")
 
 
-UserColumn = Annotated[str | None, _column("The user ids, if their header is not a common one.")]
-ItemColumn = Annotated[str | None, _column("The item ids, if their header is not a common one.")]
-RatingColumn = Annotated[str | None, _column("The ratings or weights, if their header is not a common one.")]
-MinRating = Annotated[
-    float | None, Option(help="The least rating that is a like; else any above 0.", rich_help_panel="Columns")
+def column(help_: str) -> Any:
+    return Option(help=help_, metavar="COLUMN", show_default=False)
+
+
+Interactions = Annotated[Path, Argument(help="A table of user_id and item_id.", show_default=False)]
+SavedPolicy = Annotated[Path, Argument(help="A saved policy.", show_default=False)]
+Items = Annotated[Path | None, file("The catalogue: item_id and any content.")]
+Truth = Annotated[Path | None, file("Later matches, for measuring only.")]
+Group = Annotated[str | None, column("A catalogue column to give figures by.")]
+Provider = Annotated[str | None, column("The catalogue column of sellers, authors or brands.")]
+Ignored = Annotated[list[str] | None, column("A catalogue column to leave out; may be repeated.")]
+Pool = Annotated[str, Option(metavar="new|all", help="Rank new items only, or all that the user has not met.")]
+Slots = Annotated[int, Option("-k", help="The slots that users really see.")]
+MaxLoss = Annotated[float, Option(metavar="PERCENT", help="The most NDCG to give up.")]
+WarmAfter = Annotated[int, Option(help="An item with fewer interactions than this is new.")]
+Model = Annotated[
+    str | None,
+    Option(
+        metavar="NAME",
+        help="content (default with --items), als (default without), heater, dropoutnet, deepmusic, knn, mf, twix.",
+    ),
 ]
-Threads = Annotated[int | None, Option(help="Threads to use; else one for each core.")]
+Semantic = Annotated[
+    str | None, Option(metavar="MODEL", help="A sentence model for the catalogue's text: a hub's name or a folder.")
+]
 Seed = Annotated[int, Option(help="Seed for samples and ties.")]
-Items = Annotated[Path | None, _file("The catalogue: item_id and any content.")]
-Users = Annotated[Path | None, _file("The users to list for; else all.")]
-Candidates = Annotated[Path | None, _file("The only items that may be listed.")]
-Exclude = Annotated[Path | None, _file("Pairs of user_id and item_id never to list.")]
-TRUTH = _file("Later matches, for measuring only.")
+Threads = Annotated[int | None, Option(help="Threads to use; else one for each core.")]
+AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="Print errors only.")]
 
 
 @dataclass
-class FitOptions:
-    """What `fit` and `run` share."""
-
-    items: Items = None
-    user_vectors: Annotated[Path | None, _file("Your model's user vectors: .npy, or a table with ids.")] = None
-    item_vectors: Annotated[Path | None, _file("Your model's item vectors, new items included.")] = None
-    holdout: Annotated[Path | None, _file("Interactions of items that the scorer never trained on.")] = None
-    pool: Annotated[str, Option(metavar="new|all", help="Rank new items only, or all that the user has not met.")] = (
-        "all"
+class Reading:
+    user_column: Annotated[str | None, column("The user ids: an uncommon header or, with no header, a number.")] = None
+    item_column: Annotated[str | None, column("The item ids, likewise.")] = None
+    rating_column: Annotated[str | None, column("The ratings or weights, likewise.")] = None
+    min_rating: Annotated[float | None, Option(help="The least rating that is a like; else any above 0.")] = None
+    encoding: Annotated[str | None, Option(metavar="NAME", help="Of text that is not UTF-8, such as windows-1252.")] = (
+        None
     )
-    k: Annotated[int, Option("-k", help="The slots that users really see.")] = 20
-    max_loss: Annotated[float, Option(metavar="PERCENT", help="The most NDCG to give up.")] = 1.0
-    model: Annotated[str | None, Option(metavar="NAME", help="content, the default with a catalogue.")] = None
-    method: Annotated[str | None, Option(metavar="NAME", help="opportunity (default with --pool new) or none.")] = None
-    warm_after: Annotated[int, Option(help="An item with fewer interactions than this is new.")] = 1
-    set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting of the model or the method.")] = None
-    seed: Seed = 0
+
+
+@dataclass
+class Working:
     threads: Threads = None
-    user_column: UserColumn = None
-    item_column: ItemColumn = None
-    rating_column: RatingColumn = None
-    min_rating: MinRating = None
-    ignore_column: Annotated[list[str] | None, _column("A catalogue column to leave out; may be repeated.")] = None
 
 
-def with_fit_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Show Typer the fields of `FitOptions` in the place of the command's `**options`."""
-    own = list(inspect.signature(command).parameters.values())[:-1]
-    shared = inspect.signature(FitOptions).parameters
-    command.__signature__ = inspect.Signature([*own, *shared.values()])  # type: ignore[attr-defined]
-    command.__annotations__ |= {name: parameter.annotation for name, parameter in shared.items()}
-    return command
+@dataclass
+class Fitting:
+    items: Items = None
+    user_vectors: Annotated[Path | None, file("Your model's user vectors: .npy, or a table with ids.")] = None
+    item_vectors: Annotated[Path | None, file("Your model's item vectors, new items included.")] = None
+    scores: Annotated[Path | None, file("Your ranker's candidates: user_id, item_id and score.")] = None
+    holdout: Annotated[Path | None, file("Interactions that the scorer never trained on.")] = None
+    pool: Pool = "all"
+    k: Slots = 20
+    max_loss: MaxLoss = 1.0
+    model: Model = None
+    method: Annotated[
+        str | None,
+        Option(
+            metavar="NAME",
+            help="opportunity (default with new items), exposure (default without), gen, scale, noise or none.",
+        ),
+    ] = None
+    provider: Provider = None
+    warm_after: WarmAfter = 1
+    set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting of the model or the method.")] = None
+    ignore_column: Ignored = None
+    semantic: Semantic = None
+    seed: Seed = 0
 
 
-def fit_keywords(options: dict[str, Any]) -> dict[str, Any]:
-    """The options as keywords of `fairshot.fit`."""
+@dataclass
+class Auditing:
+    truth: Truth = None
+    interactions: Annotated[Path | None, file("Past interactions: they give the targets, and say what is new.")] = None
+    items: Items = None
+    policy: Annotated[Path | None, Option("--policy", metavar="POLICY", help="Use its pool, history and targets.")] = (
+        None
+    )
+    group: Group = None
+    provider: Provider = None
+    warm_after: Annotated[
+        int | None, Option(help="An item with fewer interactions is new; else the policy's, or 1.")
+    ] = None
+    gain: Annotated[str, Option(metavar="log|recall|reciprocal", help="What a hit is worth in MDG, by its rank.")] = (
+        "log"
+    )
+    set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="target, percentile, threshold or quality.")] = (
+        None
+    )
+    report: Annotated[Path | None, file("Also write an HTML report.")] = None
+    seed: Seed = 0
+
+
+def with_options(*groups: type) -> Callable[[Command], Command]:
+    """Show Typer the groups' fields, and --quiet, in the place of the command's `**options`."""
+
+    def decorate(command: Command) -> Command:
+        @wraps(command)
+        def wrapped(*, quiet: bool, **options: Any) -> None:
+            if "set" in options:
+                options["set"] = _settings(options["set"] or ())
+            if "ignore_column" in options:
+                options["ignore_column"] = options["ignore_column"] or ()
+            if Working in groups:
+                options["progress"] = not quiet
+            # JSON is the result itself, not talk about it.
+            with redirect_stdout(StringIO()) if quiet and not options.get("as_json") else nullcontext():
+                command(**options)
+
+        own = [one for one in inspect.signature(command).parameters.values() if one.kind != one.VAR_KEYWORD]
+        shared = [one for group in groups for one in inspect.signature(group).parameters.values()]
+        quiet = inspect.Parameter("quiet", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=False, annotation=Quiet)
+        wrapped.__signature__ = inspect.Signature([*own, *shared, quiet])  # type: ignore[attr-defined]
+        wrapped.__annotations__ = {one.name: one.annotation for one in (*own, *shared, quiet)}
+        return wrapped
+
+    return decorate
+
+
+def _settings(pairs: Iterable[str]) -> dict[str, str]:
     settings = {}
-    for pair in options["set"] or ():
+    for pair in pairs:
         key, equals, value = pair.partition("=")
         if not equals:
             raise FairshotError(f"--set takes KEY=VALUE, such as sharpen=false, not {pair!r}.")
         settings[key.strip()] = value.strip()
-    return options | {"set": settings, "ignore_column": options["ignore_column"] or ()}
+    return settings

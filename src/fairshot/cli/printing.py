@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from rich import box
 from rich.console import Console
@@ -9,41 +10,70 @@ from rich.table import Table
 from rich.text import Text
 
 from fairshot.cli.plain import printable
-from fairshot.policy.batch import Served
-from fairshot.policy.summary import Summary
-from fairshot.reports.tables import TextTable, comparison, finding, fit_lines, fit_tables
-from fairshot.workflows.run import Run
+
+if TYPE_CHECKING:
+    from fairshot.policy.batch import Served
+    from fairshot.policy.summary import Summary
+    from fairshot.reports.study import Study
+    from fairshot.reports.text_table import TextTable
+    from fairshot.workflows.findings import Findings
+    from fairshot.workflows.run import Run
+
+_WIDTH_IN_A_FILE = 160
 
 
-def show(lines: Iterable[str] = (), tables: Iterable[TextTable] = ()) -> None:
+def show(lines: Iterable[str] = (), tables: Iterable["TextTable"] = ()) -> None:
     """Print sentences, then tables."""
     console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = _WIDTH_IN_A_FILE
     for line in lines:
         console.print(Text(printable(line)), soft_wrap=not console.is_terminal)
     for table in tables:
         grid = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
         for at, header in enumerate(table.headers):
-            grid.add_column(header, justify="right" if at else "left", overflow="fold")
+            grid.add_column(Text(printable(header)), justify="right" if at else "left", overflow="fold")
         for row in table.rows:
             grid.add_row(*(Text(printable(cell)) for cell in row))
-        console.print("", Text(table.title, style="bold"), grid, sep="\n")
+        console.print("", Text(printable(table.title), style="bold"), grid, sep="\n")
 
 
-def show_fit(summary: Summary) -> None:
+def show_fit(summary: "Summary") -> None:
     """Print what a fit read, expects and saw."""
+    from fairshot.reports.fit_text import fit_lines, fit_tables
+
     show(fit_lines(summary), fit_tables(summary))
 
 
-def show_served(served: Served, path: Path) -> None:
+def show_served(served: "Served", path: Path) -> None:
     """Print what a file of lists holds."""
     counts = f"Short lists: {served.short_lists:,}. Fallback lists: {served.fallback_lists:,}."
     show([*served.notes, f"Wrote {served.rows:,} rows for {served.users:,} users to {path}. {counts}"])
 
 
-def show_run(run: Run) -> None:
+def show_study(study: "Study") -> None:
+    """Print what was measured, ending in its finding."""
+    from fairshot.reports.finding import finding
+    from fairshot.reports.tables import audit_lines, measured_tables
+
+    show(audit_lines(study.last), measured_tables(study))
+    show(["", " ".join(finding(study))])
+
+
+def show_run(run: "Run") -> None:
     """Print a whole run, ending in its finding."""
+    from fairshot.reports.finding import finding
+    from fairshot.reports.tables import age_tables, figures_table
+
     show_fit(run.policy.summary)
-    show(tables=[comparison(run.audits)] if run.audits else [])
-    show(["", finding(run.policy.summary, run.audits), ""])
+    show(run.study.evidence.notes, [figures_table(run.study), *age_tables(run.study)])
+    show(["", " ".join(finding(run.study)), ""])
     show_served(run.served, run.out / "lists.csv")
     show([f"The policy is in {run.out / 'policy'}, and the report is {run.out / 'report.html'}."])
+
+
+def show_findings(findings: "Findings", out: Path) -> None:
+    """Print an experiment's tables and sentences."""
+    for section in findings.sections:
+        show(["", f"{section.title}:", *section.lines] if section.lines else [], section.tables)
+    show(["", *filter(None, findings.opening), f"The report is {out / 'report.html'}."])

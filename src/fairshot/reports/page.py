@@ -1,28 +1,94 @@
 """The report: one HTML file that needs no network and holds no user's id or history."""
 
-import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
+import html
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
 
-from fairshot.policy.summary import Summary
-from fairshot.reports.audit import Audit
-from fairshot.reports.tables import audit_lines, comparison, finding, fit_lines, fit_tables
+import polars as pl
 
-_POINTS = 200
+from fairshot.errors import FairshotError
+from fairshot.reports.charts import Chart, templates
+from fairshot.reports.finding import finding
+from fairshot.reports.fit_text import fit_lines, fit_tables
+from fairshot.reports.study import Study
+from fairshot.reports.study_charts import measured_charts, trade_charts
+from fairshot.reports.tables import audit_lines, measured_tables
+from fairshot.reports.text_table import TextTable
+
+_MARK = b'<meta name="generator" content="fairshot">'
+_LONGEST_TITLE = 120
+_TERMS = (
+    "NDCG is how well the lists serve users. MDG is how high an item stands in the lists of the users who like it: "
+    "0 if it is in none of them, 1 if it is first in all. Exposure counts an item's slots, the top ones most."
+)
 
 
-def render(summary: Summary, audits: list[Audit], preface: str | None = None) -> str:
-    """The page for a fit, with the base's audit and the policy's where there was a truth."""
-    environment = Environment(loader=PackageLoader("fairshot.reports", "."), autoescape=True, undefined=StrictUndefined)
-    # Square roots keep the worst-off items, which lie near zero, apart from those at zero.
-    curves = [np.quantile(audit.item_mdg["mdg"].to_numpy(), np.linspace(0, 1, _POINTS + 1)) for audit in audits]
-    top = max((float(curve[-1]) for curve in curves), default=0) or 1
-    return environment.get_template("report.html.jinja").render(
-        preface=preface,
-        finding=finding(summary, audits),
-        measured=audits and comparison(audits),
-        counts=audit_lines(audits[-1]) if audits else [],
-        curves=[[(at / _POINTS, float(np.sqrt(value / top))) for at, value in enumerate(curve)] for curve in curves],
-        ticks=[(height, top * height**2) for height in (0, 0.25, 0.5, 0.75, 1)],
-        tables=fit_tables(summary),
-        lines=fit_lines(summary),
+@dataclass(frozen=True)
+class Section:
+    """Any part may be empty."""
+
+    title: str
+    lead: str = ""
+    charts: Sequence[Chart] = ()
+    tables: Sequence[TextTable] = ()
+    lines: Sequence[str] = ()
+
+
+def page(
+    title: str,
+    opening: Sequence[str],
+    sections: Sequence[Section],
+    preface: str | None = None,
+    items: pl.DataFrame | None = None,
+) -> str:
+    """A page that opens with some sentences, and may end in a table of items to search."""
+    table = None if items is None else {"headers": items.columns, "columns": [column.to_list() for column in items]}
+    shown = [section for section in sections if section.charts or section.tables or section.lines]
+    return (
+        templates()
+        .get_template("page.html.jinja")
+        .render(title=title, opening=opening, sections=shown, preface=preface, items=table)
     )
+
+
+def report(study: Study, preface: str | None = None) -> str:
+    """The page for one set of lists or several, and for the policy behind them if there is one."""
+    sections = [Section("Measured", _TERMS, measured_charts(study), measured_tables(study), audit_lines(study.last))]
+    if summary := study.summary:
+        lead = (
+            "These figures come from fitting. They are forecasts and rehearsals, not measurements of the lists above."
+        )
+        sections.append(Section("Expected", lead, trade_charts(summary), fit_tables(summary)))
+        sections.append(Section("How the lists were made", lines=fit_lines(summary)))
+    return page("A fair shot for every item", finding(study), sections, preface, _items(study))
+
+
+def _items(study: Study) -> pl.DataFrame:
+    """Worst off first."""
+    first = study.first.by_item
+    columns = {"Item": first["title"].str.slice(0, _LONGEST_TITLE)} if "title" in first else {}
+    columns["Id"] = first["item_id"]
+    if "new" in first and study.first.ages:
+        columns["New"] = first["new"].replace_strict({True: "new", False: ""})
+    columns |= {name.title(): first[name] for name in ("matches", "target") if name in first}
+    for figure, header in ("mdg", "MDG"), ("exposure", "Exposure"):
+        for name, audit in study.audits.items() if figure in first else ():
+            columns[f"{header}: {name}" if len(study.audits) > 1 else header] = audit.by_item[figure]
+    keys = [first["mdg"], -first["matches"]] if "mdg" in first else [first["exposure"]]
+    table = pl.DataFrame(columns).sort([pl.lit(key) for key in keys], nulls_last=True, maintain_order=True)
+    return table.with_columns(pl.col(pl.Float64).round_sig_figs(3))
+
+
+def framed(text: str) -> str:
+    """The page for a notebook, in a frame that keeps its styles and its script to itself."""
+    style = "width:100%;height:760px;border:0"
+    return f'<iframe sandbox="allow-scripts" style="{style}" srcdoc="{html.escape(text)}"></iframe>'
+
+
+def check_page_path(path: Path) -> None:
+    """Refuse to replace a file that is not one of these pages."""
+    if path.is_file() and path.stat().st_size:
+        with path.open("rb") as file:
+            if _MARK not in file.read(1000):
+                raise FairshotError(f"{path} is not an earlier report, and would be overwritten. Choose another name.")

@@ -1,108 +1,35 @@
-"""Results as tables of plain text, which the terminal and the page both show."""
+"""What was measured, as tables of plain text."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 
-from fairshot.metrics.mdg import CUTOFF
-from fairshot.policy.summary import Change, Summary
-from fairshot.reports.audit import Audit, Measures, at_cutoff
+import numpy as np
+import polars as pl
 
-_LABELS = {
-    "ndcg": "NDCG",
-    "mdg_zero_share": "Items that reach nobody",
-    "mdg_min10": "MDG, worst-off 10%",
-    "mdg_min20": "MDG, worst-off 20%",
-    "mdg_min_group": "MDG, worst-off group",
-    "mdg_all": "MDG, all items",
-    "mdg_max10": "MDG, best-off 10%",
-}
-_MOST_GROUPS = 30
+from fairshot.arrays import Ints
+from fairshot.reports.labels import LABELS, digits, label, relative, with_interval
+from fairshot.reports.measures import Measures, at_cutoff
+from fairshot.reports.measuring import Measured
+from fairshot.reports.study import Study
+from fairshot.reports.text_table import TextTable
+
+_MOST_ROWS = 20
+_HISTORY_PARTS = 5
 
 
-@dataclass(frozen=True)
-class TextTable:
-    """A titled table whose first column names the rows."""
-
-    title: str
-    headers: list[str]
-    rows: list[list[str]]
-
-
-def _label(key: str) -> str:
-    name, at, cutoff = key.partition("@")
-    return _LABELS[name] + at + cutoff
-
-
-def _value(key: str, value: float) -> str:
-    return f"{value:.1%}" if "share" in key else f"{value:.4f}"
-
-
-def _with_interval(measures: Measures, key: str) -> str:
-    low, high = (_value(key, end).removeprefix("0" if "share" not in key else "") for end in measures.intervals[key])
-    return f"{_value(key, measures.figures[key])} ({low}-{high})"
-
-
-def _key(name: str, cutoff: int) -> str:
-    return f"ndcg@{cutoff}" if name == "ndcg" else at_cutoff(name, cutoff)
-
-
-def _shown_cutoffs(audit: Audit) -> list[int]:
-    return [cutoff for cutoff in audit.cutoffs if cutoff <= audit.counts["longest_list"]]
-
-
-def _relative(key: str, before: float, after: float) -> str:
-    return f"{after / before - 1:+.1%}" if key.startswith("ndcg") and before else ""
-
-
-def _side_by_side(title: str, sides: list[dict[str, tuple[float, str]]]) -> TextTable:
-    """The base's figures, each a value and its text, and beside them the fair ones if there are any."""
-    if len(sides) == 1:
-        return TextTable(title, ["", "Base"], [[_label(key), text] for key, (_, text) in sides[0].items()])
-    before, after = sides
-    rows = [
-        [_label(key), text, after[key][1], _relative(key, value, after[key][0])]
-        for key, (value, text) in before.items()
-    ]
-    return TextTable(title, ["", "Base", "Fair", "Change"], rows)
-
-
-def fit_lines(summary: Summary) -> list[str]:
-    """What the fit read and chose, a sentence a line."""
-    settings = ", ".join(f"{name}={value}" for name, value in summary.settings.items())
-    kinds = "; ".join(f"{name} ({kind})" for name, kind in summary.columns.items())
-    return [
-        f"Read {summary.interactions:,} distinct interactions of {summary.users:,} users; "
-        f"{summary.warm_items:,} items are warm.",
-        f"The pool has {summary.pool_items:,} items, of which {summary.new_items:,} are new. "
-        f"Lists have {summary.k} slots.",
-        *([f"Catalogue columns: {kinds}."] if kinds else []),
-        f"Scorer: {summary.model}. Method: {summary.method}." + (f" Settings: {settings}." if settings else ""),
-        *summary.notes,
-    ]
-
-
-def fit_tables(summary: Summary) -> list[TextTable]:
-    """What the fit expects on the pool, and what it saw on the held-out items."""
-
-    def table(title: str, change: Change) -> TextTable:
-        keys = [key for name in _LABELS for key in change.before if key.partition("@")[0] == name]
-        sides = [change.before, change.after] if summary.expected else [change.before]
-        return _side_by_side(title, [{key: (side[key], _value(key, side[key])) for key in keys} for side in sides])
-
-    tables = []
-    if summary.expected:
-        tables.append(
-            table(f"Expected on the pool, not measured (budget {summary.max_loss:g}% of NDCG)", summary.expected)
-        )
-    if held := summary.holdout:
-        items = "warm items, in-sample, which flatters the base" if held.in_sample else "held-out items"
-        tables.append(table(f"Seen on {held.items:,} {items} ({held.slots} slots stand for {summary.k})", held))
-    return tables
-
-
-def audit_lines(audit: Audit) -> list[str]:
+def audit_lines(audit: Measured) -> list[str]:
     """The counts behind an audit."""
-    counts, outside = audit.counts, audit.counts["matches_outside_the_pool"]
+    counts = audit.counts
+    lines = [
+        *audit.notes,
+        f"{counts['listed_users']:,} lists; exposure is measured over {counts['catalogue_items']:,} items.",
+    ]
+    if small := counts.get("targets_under_one_slot"):
+        lines.append(f"{small:,} items have a target under one slot's worth, which one batch of lists cannot meet.")
+    if "matches" not in counts:
+        return [*lines, "With no --truth, accuracy and who reaches whom are not measured."]
+    outside = counts["matches_outside_the_pool"]
     return [
+        *lines,
         f"{counts['matches']:,} matches of {counts['users']:,} users and {counts['items']:,} items.",
         f"Counted as zero: {counts['matched_users_without_a_list']:,} matched users with no list, "
         f"and {counts['matched_items_in_no_list']:,} matched items in no list.",
@@ -111,56 +38,132 @@ def audit_lines(audit: Audit) -> list[str]:
     ]
 
 
-def audit_tables(audit: Audit) -> list[TextTable]:
-    """The figures at each cutoff that the lists reach, and the worst-off groups'."""
-    cutoffs = _shown_cutoffs(audit)
-    names = [name for name in _LABELS if _key(name, CUTOFF) in audit]
+def headline_keys(audit: Measured) -> list[str]:
+    """NDCG at each cutoff that the lists reach, and the other figures for whole lists."""
+    accuracy = [key for cutoff in audit.shown_cutoffs if (key := at_cutoff("ndcg", cutoff)) in audit]
+    return accuracy + [name for name in LABELS if name in audit]
+
+
+def figures_table(study: Study) -> TextTable:
+    """Each set of lists in a column, and its paired difference from the first in another."""
+    changes = study.differences
+    headers = ["", *study.audits, *("Change" if len(changes) == 1 else f"Change: {name}" for name in changes)]
     rows = [
-        [f"{_LABELS[name]} @{cutoff}", _with_interval(audit, _key(name, cutoff))]
-        for name in names
-        for cutoff in cutoffs
-    ]
-    tables = [TextTable("Measured on the truth", ["", "Figure (95% interval)"], rows)]
-    if audit.groups:
-        cutoff = min(cutoffs[-1], CUTOFF)
-        mean, zero, accuracy = (_key(name, cutoff) for name in ("mdg_all", "mdg_zero_share", "ndcg"))
-        worst = sorted(audit.groups.items(), key=lambda entry: entry[1].figures[mean])[:_MOST_GROUPS]
-        rows = [
-            [
-                name,
-                f"{group.counts['items']:,}",
-                _with_interval(group, mean),
-                *(_value(key, group.figures[key]) for key in (zero, accuracy)),
-            ]
-            for name, group in worst
+        [
+            label(key),
+            *(with_interval(audit, key) for audit in study.audits.values()),
+            *(with_interval(one, key, "+") for one in changes.values()),
         ]
-        title = f"The {len(worst)} worst-off of {len(audit.groups):,} groups, @{cutoff}"
-        tables.append(TextTable(title, ["Group", "Items", "MDG (95% interval)", "Reach nobody", "NDCG"], rows))
-    return tables
+        for key in headline_keys(study.first)
+    ]
+    title = "Measured on the truth" if "matches" in study.first.counts else "Measured on the lists"
+    paired = " A change's interval is paired: it resamples the same users or items for both." if changes else ""
+    return TextTable(title, headers, rows, f"In brackets: 95% intervals.{paired}")
 
 
-def comparison(audits: list[Audit]) -> TextTable:
-    """The base's lists and any others, side by side."""
-    cutoffs = _shown_cutoffs(audits[0])
-    keys = [*(f"ndcg@{cutoff}" for cutoff in cutoffs), *(name for name in _LABELS if name in audits[0])]
-    sides = [{key: (audit[key], _with_interval(audit, key)) for key in keys} for audit in audits]
-    return _side_by_side("Measured on the truth, with 95% intervals", sides)
+def _across(study: Study, title: str, rows: list[tuple[str, str, list[Measures]]], note: str = "") -> list[TextTable]:
+    cells = [
+        [name, *(with_interval(side, key) for side in sides)] for name, key, sides in rows if key in sides[0].figures
+    ]
+    return [TextTable(title, ["", *study.audits], cells, note)] if cells else []
 
 
-def finding(summary: Summary, audits: list[Audit]) -> str:
-    """The result in a sentence."""
-    if audits:
-        key, verb = f"ndcg@{_shown_cutoffs(audits[0])[-1]}", "Measured on later matches"
-        before, after = audits[0].figures, audits[-1].figures
-    elif summary.expected:
-        key, verb = f"ndcg@{summary.k}", "By expectation, with no later matches to measure on"
-        before, after = summary.expected.before, summary.expected.after
-    else:
-        return "These are the base scorer's lists. With no later matches, nothing was measured."
-    items = "new items" if summary.pool == "new" else "items"
-    share = f"{verb}, the share of {items} that reach nobody who would like them"
-    if not summary.expected:
-        return f"{share} is {before['mdg_zero_share']:.1%}. These are the base scorer's lists."
-    change = _relative(key, before[key], after[key])
-    cost = f" {_label(key)} changes by {change}." if change else ""
-    return f"{share} goes from {before['mdg_zero_share']:.1%} to {after['mdg_zero_share']:.1%} with fairshot.{cost}"
+def cutoff_tables(study: Study) -> list[TextTable]:
+    """Fairness nearer the top of the lists, where it cannot be bought with the last slots."""
+    sides: list[Measures] = list(study.audits.values())
+    rows = [
+        (f"{LABELS[name]}, top {cutoff}", at_cutoff(name, cutoff), sides)
+        for name in ("mdg_zero_share", "mdg_min10", "mdg_all")
+        for cutoff in study.first.shown_cutoffs[:-1]
+    ]
+    return _across(study, "Nearer the top of the lists", rows)
+
+
+def age_tables(study: Study) -> list[TextTable]:
+    """New and warm items apart."""
+    keys = "mdg_zero_share", "mdg_min10", "mdg_all", "coverage", "exposure_share", "target_share"
+    rows = [
+        (f"{age.title()}: {LABELS[key]}", key, [audit.ages[age] for audit in study.audits.values()])
+        for age in study.first.ages
+        for key in keys
+    ]
+    return _across(study, "New items and warm ones", rows)
+
+
+def group_tables(study: Study) -> list[TextTable]:
+    """The worst-off groups under the first lists."""
+    groups = study.first.groups
+    key = "mdg_all" if "mdg_all" in study.first else "exposure_share"
+    names = sorted((name for name in groups if key in groups[name].figures), key=lambda name: groups[name].figures[key])
+    rows = [
+        (
+            f"{name} ({groups[name].counts['catalogue_items']:,} items)",
+            key,
+            [audit.groups[name] for audit in study.audits.values()],
+        )
+        for name in names[:_MOST_ROWS]
+    ]
+    return _across(study, f"The {len(rows)} worst-off of {len(names):,} groups: {LABELS[key]}", rows)
+
+
+def provider_tables(study: Study) -> list[TextTable]:
+    """The providers farthest from their targets under the first lists or, with no targets, the most exposed."""
+    tables = [audit.by_provider for audit in study.audits.values() if audit.by_provider is not None]
+    if not tables:
+        return []
+    first, aimed = tables[0], "target" in tables[0]
+    gaps = (pl.col("exposure") - (pl.col("target") if aimed else 0)).abs()
+    rows = [
+        [
+            first[row, "provider"],
+            f"{first[row, 'items']:,}",
+            *([f"{first[row, 'target']:,.1f}"] if aimed else []),
+            *(f"{table[row, 'exposure']:,.1f}" for table in tables),
+        ]
+        for row in first.select(pl.arg_sort_by(gaps, descending=True, maintain_order=True)).to_series().head(_MOST_ROWS)
+    ]
+    title = f"The {len(rows)} of {first.height:,} providers {'farthest from target' if aimed else 'with most exposure'}"
+    return [
+        TextTable(
+            title, ["Provider", "Items", *["Target"] * aimed, *(f"Exposure: {name}" for name in study.audits)], rows
+        )
+    ]
+
+
+def user_tables(study: Study) -> list[TextTable]:
+    """What users lose from the first lists to each of the others."""
+    if not study.differences or not study.first.by_user:
+        return []
+    cutoff, lengths = study.first.shown_cutoffs[-1], study.history_lengths()
+    before, *others = (audit.by_user[cutoff] for audit in study.audits.values())
+    tenth = max(1, len(before) // 10)
+
+    def row(name: str, chosen: Sequence[Ints]) -> list[str]:
+        pairs = ((before[users].mean(), after[users].mean()) for after, users in zip(others, chosen, strict=True))
+        return [name, *(f"{old:.3f} to {new:.3f}" + (f" ({relative(old, new)})" if old else "") for old, new in pairs)]
+
+    orders = [np.argsort(after - before, kind="stable") for after in others]
+    rows = [
+        ["Users with a worse list", *(digits("share", float(np.mean(after < before))) for after in others)],
+        ["Users with a better list", *(digits("share", float(np.mean(after > before))) for after in others)],
+        row("All users", orders),
+        row("The worst-hit tenth", [order[:tenth] for order in orders]),
+        row("The tenth that gains most", [order[-tenth:] for order in orders]),
+    ]
+    if lengths is not None and len(before) >= _HISTORY_PARTS:
+        parts = np.searchsorted(np.quantile(lengths, np.arange(1, _HISTORY_PARTS) / _HISTORY_PARTS), lengths)
+        for users in (np.flatnonzero(parts == part) for part in np.unique(parts)):
+            rows.append(
+                row(f"With {lengths[users].min():,} to {lengths[users].max():,} interactions", [users] * len(others))
+            )
+    note = (
+        "Any change of order helps some users and hurts others by chance, "
+        "so read the worst-hit tenth beside the tenth that gains most."
+    )
+    return [TextTable(f"What users lose: NDCG@{cutoff}", ["", *study.differences], rows, note)]
+
+
+def measured_tables(study: Study) -> list[TextTable]:
+    """All of them."""
+    parts = age_tables, group_tables, provider_tables, cutoff_tables, user_tables
+    return [figures_table(study), *(table for part in parts for table in part(study))]

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from fairshot.data.files import replacing
-from fairshot.data.tables import Location
+from fairshot.data.forks import fork_safe
+from fairshot.data.reader import Location
 from fairshot.errors import FairshotError
 from fairshot.workflows.generated import generate_shop
 from fairshot.workflows.run import Run, run
@@ -11,7 +12,8 @@ from fairshot.workflows.run import Run, run
 PREFACE = "This is a generated bookshop with popularity bias. Its data is made up; the pipeline is the real one."
 
 
-def demo(out: Location = "fairshot-demo", *, progress: bool = True) -> Run:
+@fork_safe
+def demo(out: Location = "fairshot-demo", *, threads: int | None = None, progress: bool = True) -> Run:
     """Run on a generated shop, and leave its three tables in `out`/generated to try other commands on."""
     folder, shop = Path(out), generate_shop()
     if folder.is_dir() and any(folder.iterdir()) and not _is_demo(folder):
@@ -21,8 +23,10 @@ def demo(out: Location = "fairshot-demo", *, progress: bool = True) -> Run:
         items=shop.items,
         truth=shop.truth,
         pool="new",
+        group="genres",
         out=folder,
         preface=PREFACE,
+        threads=threads,
         progress=progress,
     )
     for name, table in vars(shop).items():

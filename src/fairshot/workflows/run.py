@@ -5,28 +5,38 @@ from pathlib import Path
 from typing import Any
 
 from fairshot import progress as bars
-from fairshot.data.files import refuse_overwriting, replacing
-from fairshot.data.interactions import read_interactions
-from fairshot.data.lists import read_lists
-from fairshot.data.tables import Location, Reader, Source
+from fairshot.data.files import refuse_overwriting
+from fairshot.data.forks import fork_safe
+from fairshot.data.reader import Location, Reader, Reading, Source
 from fairshot.errors import FairshotError
 from fairshot.policy.batch import Served
 from fairshot.policy.fit import fit
 from fairshot.policy.policy import Policy
 from fairshot.policy.storage import check_destination
 from fairshot.ranking import workers
-from fairshot.reports.audit import Audit, audit_lists
-from fairshot.reports.page import render
+from fairshot.reports import page
+from fairshot.reports.evidence import Request, gather
+from fairshot.reports.measuring import Measured
+from fairshot.reports.study import Study, lists_of
+from fairshot.reports.text_table import write_text
 
 
 @dataclass(frozen=True)
 class Run:
-    """What a run made. With a truth, `audits` has the base's and then, if its lists differ, the policy's."""
+    """What a run made."""
 
     policy: Policy
     served: Served
-    audits: list[Audit]
+    study: Study
     out: Path
+
+    @property
+    def audits(self) -> list[Measured]:
+        """The base's and then, if its lists differ, the policy's."""
+        return list(self.study.audits.values())
+
+    def _repr_html_(self) -> str:
+        return page.framed(page.report(self.study))
 
 
 def _check_folder(out: Path) -> None:
@@ -34,38 +44,45 @@ def _check_folder(out: Path) -> None:
     if out.exists() and not out.is_dir():
         raise FairshotError(f"{out} is a file. Choose a folder for --out.")
     check_destination(out / "policy")
-    taken = [name for name in ("lists.csv", "report.html") if (out / name).exists()]
-    if taken and not (out / "policy").is_dir():
+    page.check_page_path(out / "report.html")
+    if (out / "lists.csv").exists() and not (out / "policy").is_dir():
         raise FairshotError(
-            f"{out / taken[0]} is not from an earlier run, and would be overwritten. Choose another --out."
+            f"{out / 'lists.csv'} is not from an earlier run, and would be overwritten. Choose another --out."
         )
 
 
+@fork_safe
 def run(
-    interactions: Source, *, out: Location, truth: Source | None = None, preface: str | None = None, **options: Any
+    interactions: Source,
+    *,
+    out: Location,
+    truth: Source | None = None,
+    group: str | None = None,
+    preface: str | None = None,
+    **options: Any,
 ) -> Run:
     """Write `out`/policy, `out`/lists.csv and `out`/report.html. The `options` are those of `fit`.
 
-    `truth` holds later matches, which are used for measuring alone. `preface` is a line for the top of the report.
+    `truth` holds later matches, and `group` names a catalogue column; both are for the report alone. `preface` is a
+    line for its top.
     """
     folder = Path(out)
     outputs = [folder / name for name in ("policy", "lists.csv", "report.html")]
-    tables = [options.get(name) for name in ("items", "user_vectors", "item_vectors", "holdout")]
+    tables = [options.get(name) for name in ("items", "user_vectors", "item_vectors", "scores", "holdout")]
     refuse_overwriting(outputs, [interactions, truth, *tables])
     _check_folder(folder)
-    threads, progress = options.get("threads"), options.get("progress", True)
-    reader = Reader(*(options.get(name) for name in ("user_column", "item_column", "rating_column", "min_rating")))
-    with workers.using(threads), bars.showing(progress):
-        # A bad truth file should stop the run before the fit, and before anything is written.
-        matches = None if truth is None else read_interactions(reader, truth, "truth")
-        policy, audits = fit(interactions, **options), list[Audit]()
-        if matches is not None:
-            for one in bars.track([policy.base, policy] if policy.summary.expected else [policy], "Auditing", None):
-                lists = read_lists(Reader(), one.recommend(threads=threads, progress=False))
-                audits.append(audit_lists(lists, matches, one.summary.seed, one.items))
-        page = render(policy.summary, audits, preface)
+    if isinstance(truth, str | Path) and not Path(truth).exists():  # Better now than after the fit.
+        raise FairshotError(f"Cannot read {truth}: No such file or directory.")
+    threads = options.get("threads")
+    with workers.using(threads), bars.showing(options.get("progress", True)):
+        policy = fit(interactions, **options)
+        # The fit has checked the column names, some of which only its own tables have.
+        reader = Reader(**{name: options.get(name) for name in Reading.__annotations__}, strict=False)
+        compared = {"Base": lists_of(policy.base)} | ({"Fair": lists_of(policy)} if policy.summary.repaired else {})
+        request = Request(truth, items=options.get("items"), policy=policy, group=group, seed=policy.summary.seed)
+        study = Study.of(compared, gather(reader, list(compared.values()), request)[1])
+        text = page.report(study, preface)
         policy.save(outputs[0])
         served = policy.write(outputs[1], threads=threads)
-        with replacing(outputs[2]) as file:
-            file.write(page.encode())
-    return Run(policy, served, audits, folder)
+        write_text(text, outputs[2])
+    return Run(policy, served, study, folder)

@@ -1,0 +1,84 @@
+"""The commands that make and change a policy."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import fairshot
+from fairshot.cli import options as shared
+from fairshot.cli.options import Fitting, Reading, Working, file, folder, with_options
+
+
+@with_options(Working)
+def demo(out: Annotated[Path, folder("The folder to write to.")] = Path("fairshot-demo"), **options: Any) -> None:
+    """Run the whole pipeline on a generated bookshop. It needs no data and no network."""
+    from fairshot.cli.printing import show, show_run
+    from fairshot.workflows.demo import PREFACE
+
+    show([PREFACE])
+    show_run(fairshot.demo(out, **options))
+
+
+@with_options(Fitting, Working, Reading)
+def run(
+    interactions: shared.Interactions,
+    out: Annotated[Path, folder("The folder for policy, lists.csv and report.html.")],
+    truth: shared.Truth = None,
+    group: shared.Group = None,
+    **options: Any,
+) -> None:
+    """Fit a policy, write its lists, and report.
+
+    Example: fairshot run orders.xlsx --items products.xlsx --out shelf
+    """
+    from fairshot.cli.printing import show_run
+
+    show_run(fairshot.run(interactions, out=out, truth=truth, group=group, **options))
+
+
+@with_options(Fitting, Working, Reading)
+def fit(
+    interactions: shared.Interactions, out: Annotated[Path, folder("The folder to save the policy in.")], **options: Any
+) -> None:
+    """Fit a policy from interactions, and any catalogue or model of your own.
+
+    Example: fairshot fit clicks.csv --user-vectors users.npy --item-vectors items.npy --pool new --out policy
+    """
+    from fairshot.cli.printing import show, show_fit
+    from fairshot.policy.storage import check_destination
+
+    check_destination(out)
+    policy = fairshot.fit(interactions, **options)
+    policy.save(out)
+    show_fit(policy.summary)
+    show(["", f"Saved the policy in {out}."])
+
+
+@with_options(Working, Reading)
+def update(
+    policy: shared.SavedPolicy,
+    items: Annotated[Path | None, file("New or changed rows of the catalogue.")] = None,
+    item_vectors: Annotated[Path | None, file("New items' vectors, from the same model.")] = None,
+    user_vectors: Annotated[Path | None, file("Fresh user vectors, from the same model.")] = None,
+    retire: Annotated[Path | None, file("Items never to list again.")] = None,
+    restore: Annotated[Path | None, file("Retired items to bring back.")] = None,
+    feedback: Annotated[Path | None, file("New interactions.")] = None,
+    shown: Annotated[Path | None, file("Lists that were shown, to carry over the exposure that is owed.")] = None,
+    semantic: shared.Semantic = None,
+    **options: Any,
+) -> None:
+    """Add and retire items and take in feedback, without training again.
+
+    Example: fairshot update policy --items arrivals.csv --feedback today.csv
+    """
+    from fairshot.cli.printing import show, show_fit
+
+    tables = {
+        "items": items,
+        "item_vectors": item_vectors,
+        "user_vectors": user_vectors,
+        "feedback": feedback,
+        "shown": shown,
+    }
+    updated = fairshot.update(policy, retire=retire, restore=restore, semantic=semantic, **tables, **options)
+    show_fit(updated.summary.changed(holdout=None))
+    show(["", f"Updated the policy in {policy}."])

@@ -1,0 +1,39 @@
+"""`serve`: run the server."""
+
+import socket
+from collections.abc import Callable, Sequence
+
+from fairshot.data.reader import Location
+from fairshot.errors import FairshotError, require
+
+
+def serve(
+    policy: Location,
+    *,
+    host: str = "127.0.0.1",
+    port: int = 8000,
+    allow_host: Sequence[str] = (),
+    ready: Callable[[str], object] = print,
+) -> None:
+    """Answer requests until interrupted. `ready` is told the address; port 0 takes any that is free.
+
+    On loopback it answers to loopback's names and to `allow_host`; elsewhere to any name, unless that names some.
+    """
+    uvicorn = require("uvicorn", "serve")
+    for module in "fastapi", "prometheus_client":
+        require(module, "serve")
+    from fairshot.integrations.server import LOOPBACK, create_app
+
+    name = f"[{host}]" if ":" in host else host
+    app = create_app(policy, hosts=[*LOOPBACK, name, *allow_host] if name in LOOPBACK or allow_host else ["*"])
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except (OSError, OverflowError) as error:
+        raise FairshotError(f"Cannot listen on {name}:{port}: {error}.") from None
+    with listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        ready(f"http://{name}:{listener.getsockname()[1]}")
+        # An access log would hold users' ids.
+        uvicorn.Server(uvicorn.Config(app, access_log=False, log_config=None)).run([listener])

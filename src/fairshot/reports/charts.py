@@ -1,0 +1,134 @@
+"""Charts as plain SVG, which needs no script and no network."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import Literal
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from numpy.typing import ArrayLike
+
+from fairshot.arrays import Floats
+
+Mark = Literal["line", "path", "dots", "specks", "guide", "ring"]
+
+# Okabe and Ito's colours, which people with any kind of colour blindness can tell apart.
+COLOURS = "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31"
+_GUIDE = "#8a90a0"
+_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 400, 58, 386, 34, 240
+_LEGEND_TOP, _LEGEND_LINE, _LETTER = 296, 17, 6.6
+
+
+@cache
+def templates() -> Environment:
+    """Everything that goes into them is escaped."""
+    return Environment(loader=PackageLoader("fairshot.reports"), autoescape=True, undefined=StrictUndefined)
+
+
+@dataclass(frozen=True)
+class Series:
+    """A `guide` is a grey dashed line, and a `ring` marks a point. `spread` is half of each point's interval."""
+
+    name: str
+    x: ArrayLike
+    y: ArrayLike
+    mark: Mark = "line"
+    spread: ArrayLike | None = None
+    colour: int | None = None
+
+
+@dataclass(frozen=True)
+class Axis:
+    """A `root` scale keeps values near zero apart. `names` label the whole numbers from 0."""
+
+    title: str
+    style: str = ",g"
+    root: bool = False
+    zero: bool = False
+    names: Sequence[str] = ()
+
+    def ticks(self, values: Floats) -> list[tuple[float, str]]:
+        """Round values that span the data."""
+        if self.names:
+            return [(-0.4, ""), *enumerate(self.names), (len(self.names) - 0.6, "")]
+        low, high = 0 if self.zero or self.root else float(values.min()), float(values.max())
+        span = high - low or abs(high) or 1
+        unit = 10 ** math.floor(math.log10(span / 4))
+        step = unit * next(factor for factor in (1, 2, 5, 10) if span / (unit * factor) <= 5)
+        first = math.floor(low / step + 1e-9)
+        marks = [step * at for at in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
+        if self.root:
+            marks = [0, *(float(f"{marks[-1] * share:.1g}") for share in (1 / 25, 1 / 5, 1 / 2)), marks[-1]]
+        return [(mark, format(round(mark, 12) + 0, self.style)) for mark in marks]
+
+    def placed(self, values: ArrayLike, ticks: list[tuple[float, str]], start: float, end: float) -> Floats:
+        """Where the values fall between two coordinates."""
+        shares = np.clip((np.asarray(values, float) - ticks[0][0]) / (ticks[-1][0] - ticks[0][0]), 0, 1)
+        places: Floats = np.round(start + (end - start) * (np.sqrt(shares) if self.root else shares), 1)
+        return places
+
+
+@dataclass(frozen=True)
+class Chart:
+    """`note` says how to read it."""
+
+    title: str
+    x: Axis
+    y: Axis
+    series: Sequence[Series]
+    note: str = ""
+
+    def svg(self) -> Markup:
+        """A whole picture, to put in a page or to save."""
+        spans = [
+            np.add(one.y, sign * np.nan_to_num(0 if one.spread is None else one.spread))
+            for one in self.series
+            for sign in (-1, 1)
+        ]
+        x_ticks = self.x.ticks(np.concatenate([np.asarray(one.x, float) for one in self.series]))
+        y_ticks = self.y.ticks(np.concatenate(spans))
+        drawn, left, top, coloured = [], 8.0, _LEGEND_TOP, 0
+        for one, low, high in zip(self.series, spans[::2], spans[1::2], strict=True):
+            colour = (
+                _GUIDE
+                if one.mark == "guide"
+                else COLOURS[(coloured if one.colour is None else one.colour) % len(COLOURS)]
+            )
+            coloured += one.mark != "guide"
+            name = one.name if len(one.name) <= 44 else one.name[:43] + "…"
+            if name and left + 20 + _LETTER * len(name) > _WIDTH:
+                left, top = 8, top + _LEGEND_LINE
+            columns = [
+                self.x.placed(one.x, x_ticks, _LEFT, _RIGHT),
+                *(self.y.placed(y, y_ticks, _BOTTOM, _TOP) for y in (one.y, low, high)),
+            ]
+            drawn.append(
+                {
+                    "name": name,
+                    "mark": one.mark,
+                    "colour": colour,
+                    "points": np.column_stack(columns).tolist(),
+                    "key": (left, top),
+                }
+            )
+            left += 32 + _LETTER * len(name) if name else 0
+        return Markup(
+            templates()
+            .get_template("chart.svg.jinja")
+            .render(
+                chart=self,
+                series=drawn,
+                box=(_WIDTH, top + 10, _LEFT, _RIGHT, _TOP, _BOTTOM),
+                x_ticks=[(self.x.placed(value, x_ticks, _LEFT, _RIGHT), text) for value, text in x_ticks],
+                y_ticks=[(self.y.placed(value, y_ticks, _BOTTOM, _TOP), text) for value, text in y_ticks],
+            )
+        )
+
+
+def sorted_curve(name: str, values: Floats, points: int = 200) -> Series:
+    """The values from lowest to highest, against the share of them."""
+    shares = np.linspace(0, 1, points + 1)
+    return Series(name, shares, np.quantile(values, shares, method="nearest"))

@@ -1,0 +1,74 @@
+"""The result in a few plain sentences."""
+
+from fairshot.reports.labels import relative
+from fairshot.reports.measures import Measures
+from fairshot.reports.study import Study
+
+
+def finding(study: Study) -> list[str]:
+    """Who is buried, what changes, and at what cost. What was measured is never mixed with what is expected."""
+    names, summary = list(study.audits), study.summary
+    of_policy = summary is not None and names[0] == "Base"
+    sentences = _reach(study, "fairshot" if of_policy else names[-1]) + _exposure(study)
+    key = f"ndcg@{study.first.shown_cutoffs[-1]}"
+    if key in study.first:
+        accuracy = f"Accuracy ({key.upper()})"
+        before, after = study.first[key], study.last[key]
+        change = f"changes by {relative(before, after)}" if before else f"goes from 0 to {after:.3f}"
+        sentences.append(f"{accuracy} {change}." if len(names) > 1 else f"{accuracy} is {before:.3f}.")
+    elif summary and summary.expected:
+        first, second, key = summary.expected.before, summary.expected.after, f"ndcg@{summary.k}"
+        expected = f"accuracy to change by {relative(first[key], second[key]) or '0%'}"
+        if "mdg_zero_share" in first:
+            shares = f"from {first['mdg_zero_share']:.1%} to {second['mdg_zero_share']:.1%}"
+            expected = f"the share of new items that reach nobody who would like them to go {shares}, and {expected}"
+        sentences.append(f"With no later matches to measure on, fairshot expects {expected}.")
+    if summary and not summary.repaired:
+        sentences.append("These are the base scorer's lists.")
+    return sentences
+
+
+def _subject(study: Study) -> tuple[str, list[Measures]]:
+    """The new items, where they are known; else all."""
+    past, counted = study.evidence.past, study.evidence.counted
+    if study.first.ages:
+        return "new items", [audit.ages["new"] for audit in (study.first, study.last)]
+    return "new items" if past and past.new[counted].all() else "items", [study.first, study.last]
+
+
+def _reach(study: Study, name: str) -> list[str]:
+    items, sides = _subject(study)
+    if "mdg_zero_share" in sides[0].figures:
+        total, fate = sides[0].counts["items"], "reach nobody who would like them"
+        shares, opening = (
+            [side.figures["mdg_zero_share"] for side in sides],
+            f"the {total:,} {items} that have a later match",
+        )
+    elif "coverage" in sides[0].figures:
+        total, fate = sides[0].counts["catalogue_items"], "are in nobody's list"
+        shares, opening = [1 - side.figures["coverage"] for side in sides], f"the {total:,} {items}"
+    else:
+        return []
+    before, after = (f"{round(share * total):,} ({share:.1%})" for share in shares)
+    if len(study.audits) == 1:
+        return [f"Of {opening}, {before} {fate}."]
+    first = next(iter(study.audits))
+    return [
+        f"Of {opening}, {before} {fate} under {'the base model' if name == 'fairshot' else first}.",
+        f"With {name}, that is {after}.",
+    ]
+
+
+def _exposure(study: Study) -> list[str]:
+    summary = study.summary
+    key, owners = ("provider_ermse", "Providers'") if "provider_ermse" in study.first else ("ermse", "Items'")
+    if key in study.first and (summary is None or summary.method == "exposure"):
+        before, after = study.first[key], study.last[key]
+        change = f"goes from {before:,.2f} to {after:,.2f}" if len(study.audits) > 1 else f"is {before:,.2f}"
+        return [f"{owners} distance from their fair share of exposure (eRMSE) {change}."]
+    if "coverage" not in study.first and "mdg_all" not in study.first:
+        return [
+            f"The lists hold {study.last.counts['catalogue_items']:,} items, "
+            f"whose exposure has a Gini of {study.last['gini']:.2f}."
+        ]
+    return []

@@ -1,0 +1,50 @@
+"""Differences between two sets of lists, with intervals from resampling the same users or items for both."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from fairshot.arrays import Flags, Floats, Ints
+from fairshot.metrics import exposure, mdg
+from fairshot.metrics.intervals import bootstrap, resampled_means
+from fairshot.reports.measures import Measures
+from fairshot.reports.measuring import Measured
+
+
+def differences(first: Measured, second: Measured, counted: Flags, seed: int) -> Measures:
+    """The second's figures less the first's."""
+    intervals: dict[str, tuple[float, float]] = {}
+    if first.by_user:
+        names = [f"ndcg@{cutoff}" for cutoff in first.by_user]
+        gaps = np.column_stack([second.by_user[cutoff] - values for cutoff, values in first.by_user.items()])
+        intervals |= bootstrap(
+            lambda draws: dict(zip(names, resampled_means(gaps, draws).T, strict=True)), len(gaps), seed
+        )
+        gains = [side.by_item["mdg"].drop_nulls().to_numpy() for side in (first, second)]
+        intervals |= _paired(gains, lambda values, _: mdg.family(values), None, seed)
+    tables = [("", [side.by_item.filter(counted) for side in (first, second)])]
+    if first.by_provider is not None and second.by_provider is not None:
+        tables.append(("provider_", [first.by_provider, second.by_provider]))
+    for prefix, sides in tables:
+        targets = [side["target" if "target" in side else "exposure"].to_numpy() for side in sides]
+        found = _paired([side["exposure"].to_numpy() for side in sides], exposure.family, targets, seed)
+        intervals |= {prefix + name: interval for name, interval in found.items() if prefix + name in first}
+    return Measures({name: second[name] - first[name] for name in intervals}, intervals)
+
+
+def _paired(
+    sides: list[Floats], family: Callable[[Floats, Floats], dict[str, Floats]], targets: list[Floats] | None, seed: int
+) -> dict[str, tuple[float, float]]:
+    """Sorting a resample's places in each side's own order sorts its values, and integers sort faster."""
+    orders = [np.argsort(values, kind="stable") for values in sides]
+    places = [np.argsort(order).astype(np.int32) for order in orders]
+
+    def figures(draws: Ints) -> dict[str, Floats]:
+        before, after = (
+            family(values.take(rows), wanted.take(rows))
+            for values, wanted, order, place in zip(sides, targets or sides, orders, places, strict=True)
+            for rows in [order.take(np.sort(place.take(draws)))]
+        )
+        return {name: after[name] - before[name] for name in before}
+
+    return bootstrap(figures, len(sides[0]), seed)

@@ -1,0 +1,136 @@
+"""The report's charts."""
+
+import numpy as np
+
+from fairshot.arrays import sample
+from fairshot.metrics.exposure import lorenz
+from fairshot.policy.summary import Summary
+from fairshot.reports.charts import Axis, Chart, Mark, Series, sorted_curve
+from fairshot.reports.labels import LABELS
+from fairshot.reports.study import Study
+
+_SPECKS = 700
+
+
+def measured_charts(study: Study) -> list[Chart]:
+    """Those whose inputs were given."""
+    return [*_gains(study), *_measured_trade(study), *_targets(study), _lorenz(study)]
+
+
+def _gains(study: Study) -> list[Chart]:
+    tables = {name: audit.by_item for name, audit in study.audits.items()}
+    if "mdg_all" not in study.first:
+        return []
+    only_new = "mdg_all" in study.first.ages.get("new", study.first).figures and bool(study.first.ages)
+    series = [
+        sorted_curve(name, (table.filter("new") if only_new else table)["mdg"].drop_nulls().to_numpy())
+        for name, table in tables.items()
+    ]
+    axes = (
+        Axis(f"{'New items' if only_new else 'Items'}, from worst off to best off", ".0%"),
+        Axis("MDG (square-root scale)", root=True),
+    )
+    return [
+        Chart(
+            "How well each item reaches its audience",
+            *axes,
+            series,
+            "Where a line lies on zero, those items reach nobody.",
+        )
+    ]
+
+
+def _measured_trade(study: Study) -> list[Chart]:
+    key = f"ndcg@{study.first.shown_cutoffs[-1]}"
+    if len(study.audits) < 2 or key not in study.first or study.summary:
+        return []
+    series = [
+        Series(name, [audit[key]], [audit["mdg_min10"]], "dots", [np.ptp(audit.intervals["mdg_min10"]) / 2])
+        for name, audit in study.audits.items()
+    ]
+    return [
+        Chart(
+            "Accuracy against fairness",
+            Axis(key.upper()),
+            Axis(LABELS["mdg_min10"], zero=True),
+            series,
+            "Up and to the right is better.",
+        )
+    ]
+
+
+def _targets(study: Study) -> list[Chart]:
+    owners = "item" if study.first.by_provider is None else "provider"
+    tables = {
+        name: audit.by_item.filter(study.evidence.counted) if audit.by_provider is None else audit.by_provider
+        for name, audit in study.audits.items()
+    }
+    first = next(iter(tables.values()))
+    if "target" not in first:
+        return []
+    title, exposure, top = (
+        f"Each {owners}'s exposure against its target",
+        Axis("Exposure (square-root scale)", root=True),
+        float(first["target"].to_numpy().max()),
+    )
+    if first["target"].n_unique() == 1:
+        series = [sorted_curve(name, table["exposure"].to_numpy()) for name, table in tables.items()]
+        guide = Series("Target: an equal share", [0, 1], [top, top], "guide")
+        return [Chart(title, Axis(f"{owners.title()}s, from least to most exposed", ".0%"), exposure, [*series, guide])]
+    largest = first["target"].arg_sort(descending=True).head(_SPECKS // 7).to_numpy()
+    rows = np.union1d(largest, sample(np.arange(first.height), _SPECKS, 0))
+    series = [
+        Series(name, first["target"].gather(rows), table["exposure"].gather(rows), "specks")
+        for name, table in tables.items()
+    ]
+    line = np.linspace(0, 1, 2) * top
+    note = f"Below the line is less than a fair share. Drawn: {len(rows):,} of {first.height:,} {owners}s."
+    return [
+        Chart(
+            title,
+            Axis("Target (square-root scale)", root=True),
+            exposure,
+            [*series, Series("On target", line, line, "guide")],
+            note,
+        )
+    ]
+
+
+def _lorenz(study: Study) -> Chart:
+    shares = np.linspace(0, 1, 201)
+    curves = {
+        name: audit.by_item["exposure"].to_numpy()[study.evidence.counted] for name, audit in study.audits.items()
+    }
+    series = [
+        Series(name, shares, np.interp(shares, np.linspace(0, 1, len(one) + 1), lorenz(one)))
+        for name, one in curves.items()
+    ]
+    axes = Axis("Items, from least to most exposed", ".0%"), Axis("Their share of all exposure", ".0%")
+    return Chart(
+        "The Lorenz curve of exposure",
+        *axes,
+        [*series, Series("Equal", [0, 1], [0, 1], "guide")],
+        "The deeper the bend, the more a few items take.",
+    )
+
+
+def trade_charts(summary: Summary) -> list[Chart]:
+    """The strengths that the fit tried, and the one that it chose."""
+    change, accuracy = summary.expected or summary.holdout, f"ndcg@{summary.k}"
+    if not (change and summary.frontier and (base := change.before[accuracy])):
+        return []
+    key = next(name for name in ("provider_ermse", "ermse", "mdg_min10") if name in change.after)
+    points = sorted(summary.frontier, key=lambda figures: figures[key])
+
+    def drawn(name: str, figures: list[dict[str, float]], mark: Mark, colour: int) -> Series:
+        changes = [one[accuracy] / base - 1 for one in figures]
+        return Series(name, changes, [one[key] for one in figures], mark, colour=colour)
+
+    series = [
+        drawn("Base", [change.before], "dots", 0),
+        drawn("Tried", points, "path", 5),
+        drawn("Chosen", [change.after], "ring", 1),
+    ]
+    title = f"The trade-off, {'as expected' if summary.expected else 'on held-out likes'}"
+    note = "The budget also holds nearer the top of the lists, and keeps a margin for noise."
+    return [Chart(title, Axis(f"Change in {accuracy.upper()}", "+.1%"), Axis(LABELS[key], zero=True), series, note)]

@@ -1,0 +1,53 @@
+"""What an experiment leaves: a page, each table as Markdown and LaTeX, each chart as SVG, and every figure as CSV."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import polars as pl
+
+from fairshot.data.files import claim_folder
+from fairshot.reports import page
+from fairshot.reports.page import Section
+from fairshot.reports.text_table import csv_text, write_text
+
+
+@dataclass(frozen=True, repr=False)
+class Findings:
+    """`results` has a row for each run."""
+
+    title: str
+    opening: list[str]
+    sections: list[Section]
+    results: pl.DataFrame
+
+    def __repr__(self) -> str:
+        return f"<Findings: {self.title}, {self.results.height:,} runs>"
+
+    def _repr_html_(self) -> str:
+        return page.framed(page.page(self.title, self.opening, self.sections))
+
+    def save(self, folder: Path) -> None:
+        """Into a folder that `claim` has checked."""
+        files = {
+            "report.html": page.page(self.title, self.opening, self.sections),
+            "results.csv": csv_text(self.results),
+        }
+        for section in self.sections:
+            files |= {f"figures/{_slug(chart.title)}.svg": str(chart.svg()) for chart in section.charts}
+            for table in section.tables:
+                files |= {
+                    f"tables/{_slug(table.title)}.md": table.to_markdown(),
+                    f"tables/{_slug(table.title)}.tex": table.to_latex(),
+                }
+        for name, text in files.items():
+            write_text(text, folder / name)
+
+
+def claim(folder: Path, command: str) -> None:
+    """Check the folder before the long work, not after."""
+    claim_folder(folder, command, [folder / name for name in ("report.html", "results.csv", "figures", "tables")])
+
+
+def _slug(title: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", title.lower()).strip("-")
