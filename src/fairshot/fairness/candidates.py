@@ -46,6 +46,19 @@ class Runs:
         arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("columns", "scores", "chances"))
         return cls(np.r_[0, np.cumsum(sizes)], *arrays)
 
+    def union(self, other: "Runs") -> "Runs":
+        """The pairs of both, for the same users."""
+        users = np.concatenate(
+            [np.repeat(np.arange(len(one.starts) - 1), np.diff(one.starts)) for one in (self, other)]
+        )
+        columns, scores, chances = (
+            np.r_[getattr(self, name), getattr(other, name)] for name in ("columns", "scores", "chances")
+        )
+        kept = np.unique(users << 32 | columns, return_index=True)[1]
+        return Runs(
+            np.searchsorted(users[kept], np.arange(len(self.starts))), columns[kept], scores[kept], chances[kept]
+        )
+
 
 @dataclass(frozen=True)
 class Survey:

@@ -4,19 +4,21 @@ import numpy as np
 
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, sample
 from fairshot.ranking import workers
-from fairshot.ranking.low_rank import compressed
+from fairshot.ranking.low_rank import compressed, orthonormal
 from fairshot.ranking.scorer import Product
 
-_LANDMARKS = 1024
-_WIDTH = 256
-_BLOCK = 1024
+_LANDMARKS = 2048
+_WIDTH = 320
+_SPARSE_WIDTH = 64
+_USERS_FOR_METRIC = 2**14
+_BLOCK = 512
 
 
 def score_coordinates(scorer: Product, warm_rows: Ints) -> Floats:
     """Item vectors in the metric of the scores that they give, centred, with a mean squared distance of 1."""
     if not scorer.items.any():  # Its scores are all in sparse terms.
-        scorer = compressed(scorer, _WIDTH // 4)
-    users = scorer.users.astype(np.float64)
+        scorer = compressed(scorer, _SPARSE_WIDTH)
+    users = scorer.users[sample(np.arange(len(scorer.users)), _USERS_FOR_METRIC, 0)].astype(np.float64)
     strengths, axes = np.linalg.eigh(users.T @ users / len(users))
     coordinates = scorer.items @ (axes * np.sqrt(np.maximum(strengths, 0)))
     coordinates -= coordinates[warm_rows].mean(axis=0)
@@ -26,9 +28,9 @@ def score_coordinates(scorer: Product, warm_rows: Ints) -> Floats:
 
 
 def gaussian_features(coordinates: Floats, content: Sparse | None, weight: float, warm_rows: Ints, seed: int) -> Floats:
-    """Nyström features of exp(−½ distance² in `coordinates` − weight × distance² in `content`)."""
+    """Nyström features of exp(−¼ distance² in `coordinates` − weight × distance² in `content`)."""
     landmarks = sample(warm_rows, _LANDMARKS, seed)
-    centres, lengths = coordinates[landmarks].T, 0.5 * np.square(coordinates).sum(axis=1)
+    centres, lengths = 0.5 * coordinates[landmarks].T, 0.25 * np.square(coordinates).sum(axis=1)
     content = content if weight else None
     if content is not None:
         lengths += weight * content.power(2).sum(axis=1)
@@ -41,7 +43,14 @@ def gaussian_features(coordinates: Floats, content: Sparse | None, weight: float
             exponents += content[rows] @ content_centres
         return np.exp(np.minimum(exponents, 0))
 
-    strengths, axes = np.linalg.eigh(kernel(landmarks).astype(np.float64))
-    kept = np.flatnonzero(strengths > 1e-6 * strengths[-1])[-_WIDTH:]
-    whiten = (axes[:, kept] / np.sqrt(strengths[kept])).astype(np.float32)
+    def times(blocks: list[Floats], matrix: Floats) -> Floats:
+        return np.vstack(workers.each(lambda block: block @ matrix, blocks))
+
+    # Any basis gives valid features. One step of subspace iteration brings it near the best, at little cost.
+    among = workers.each(lambda block: kernel(landmarks[block]), workers.blocks(len(landmarks), _BLOCK))
+    start = np.random.default_rng(seed).standard_normal((len(landmarks), min(_WIDTH, len(landmarks))), np.float32)
+    basis = orthonormal(times(among, start))
+    strengths, axes = np.linalg.eigh((basis.T @ times(among, basis)).astype(np.float64))
+    kept = strengths > 1e-6 * strengths[-1]
+    whiten = basis @ (axes[:, kept] / np.sqrt(strengths[kept])).astype(np.float32)
     return np.vstack(workers.each(lambda block: kernel(block) @ whiten, workers.blocks(len(coordinates), _BLOCK)))

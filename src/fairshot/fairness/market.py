@@ -61,6 +61,7 @@ class _Priced:
 class Market(Owned):
     """What a round of pricing needs to know of the sampled users and of the items."""
 
+    user_rows: Ints
     candidates: Runs
     base_lists: Runs
     leans: Floats
@@ -77,10 +78,10 @@ class Market(Owned):
         priced = _Priced(self, np.column_stack(price_terms(self.item_prices(prices), self.pivots)))
         return self._outcome(self.candidates, rank(priced, self.cutoffs[-1]).columns)
 
-    def base_outcome(self) -> Outcome:
-        """The outcome of the base scorer's lists."""
+    def outcome_of(self, lists: Runs) -> Outcome:
+        """The outcome of lists that are already ranked."""
         places = np.arange(min(self.cutoffs[-1], len(self.audiences)), dtype=np.int32)
-        return self._outcome(self.base_lists, np.where(places < np.diff(self.base_lists.starts)[:, None], places, -1))
+        return self._outcome(lists, np.where(places < np.diff(lists.starts)[:, None], places, -1))
 
     def _outcome(self, runs: Runs, places: Ints) -> Outcome:
         ranks = np.arange(1, places.shape[1] + 1)
@@ -118,6 +119,7 @@ def open_market(standard: Standardised, scale: Scale, calibrator: Calibrator, pr
     """The market for the problem's pool."""
     found = survey(standard, scale, calibrator, problem)
     return Market(
+        user_rows=found.user_rows,
         candidates=found.candidates,
         base_lists=found.base_lists,
         leans=scale.leans[found.user_rows],

@@ -1,6 +1,5 @@
 """`opportunity`: the highest true positive rate for the worst-off new items that the accuracy budget allows."""
 
-from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -10,10 +9,11 @@ from fairshot.arrays import Arrays, Floats
 from fairshot.fairness.base import TOO_LITTLE_DATA, Figures, Method, Problem, Repair, Trial
 from fairshot.fairness.budget import Budget
 from fairshot.fairness.calibration import Calibrator, Standardised, calibrate
-from fairshot.fairness.floors import Solution, choose_floor, hold_floor
-from fairshot.fairness.market import Market, Outcome, open_market
-from fairshot.fairness.pricing import Scale, without_prices
-from fairshot.fairness.sharpen import Sharpening, choose_sharpening, sharpened
+from fairshot.fairness.floors import Solution
+from fairshot.fairness.market import Market, Outcome
+from fairshot.fairness.pricing import without_prices
+from fairshot.fairness.sharpen import Sharpening, choose_sharpening
+from fairshot.fairness.shelf import Shelf
 from fairshot.metrics.mdg import summary
 from fairshot.progress import stage
 from fairshot.ranking.scorer import Product
@@ -32,27 +32,23 @@ class Opportunity(Method):
     def repair(self, problem: Problem) -> Repair:
         if not problem.new.any():
             return Repair(problem.base, ["No item in the pool is new, so none is promoted."], memory=_kept(problem))
-        notes, rehearsal = list[str](), None
-        if problem.trial:
-            sharpening = (
-                choose_sharpening(problem, problem.trial)
-                if self.sharpen
-                else Sharpening.none(problem, "sharpen is false")
-            )
+        rehearsal, memory, trial = None, _kept(problem), problem.trial
+        if trial:
+            sharpening = choose_sharpening(problem, trial) if self.sharpen else Sharpening.none("sharpen is false")
             with stage("Calibrating"):
-                calibrator, budget, rehearsal = self._learn(problem.trial, sharpening)
-            scorer, notes, memory = sharpening.pool, [sharpening.note], sharpening.memory
-        elif memory := _kept(problem):
+                calibrator, budget, rehearsal = self._learn(trial, sharpening)
+        elif memory:
             calibrator, budget = Calibrator.recalled(memory), Budget.recalled(problem.max_loss, memory)
-            scorer = sharpened(problem, memory)
+            sharpening = Sharpening.recalled(problem, memory)
         elif self.floor is None:
             return Repair(problem.base, [TOO_LITTLE_DATA])
         else:
-            calibrator, budget, scorer = Calibrator.untrained(), Budget(problem.max_loss), problem.base
+            calibrator, budget, sharpening = Calibrator.untrained(), Budget(problem.max_loss), Sharpening()
 
+        notes = [sharpening.note] if sharpening.note else []
         with stage("Surveying the pool"):
-            pool = _Shelf.of(Standardised.of(scorer, problem), calibrator, problem)
-        solution, tried = self._solve(pool, budget, _TRIES, _start(problem, pool.market))
+            pool = Shelf(Standardised.of(sharpening.scorer(problem), problem), calibrator, problem)
+        solution, tried = pool.solve(self.floor, budget, _TRIES, _start(problem, pool.market))
         prices, free = pool.market.item_prices(solution.prices), pool.free.outcome
         promoted = f"Promoted {np.count_nonzero(prices):,} of the {problem.new.sum():,} new items. "
         notes.append(
@@ -67,23 +63,20 @@ class Opportunity(Method):
             return {f"ndcg@{cutoff}": float(value) for cutoff, value in accuracy} | mdg
 
         # The model would overrate its own reordering, so the base's accuracy comes from the measured gain.
-        before = figures(pool.market.base_outcome(), 1 / (1 + budget.gain))
+        before = figures(pool.market.outcome_of(pool.market.base_lists), 1 / (1 + budget.gain))
         after, *others = (
             figures(one.outcome, 1 - budget.cost(free.ndcg, one.outcome.ndcg)) for one in (solution, pool.free, *tried)
         )
-        memory = memory | calibrator.remembered() | budget.remembered() | {"floor": np.array([solution.floor])}
+        memory = (
+            sharpening.remembered()
+            | calibrator.remembered()
+            | budget.remembered()
+            | {"floor": np.array([solution.floor])}
+        )
         return Repair(pool.scorer(solution), notes, (before, after), others, rehearsal, prices, memory)
 
     def unpriced(self, scorer: Product) -> Product:
         return without_prices(scorer)
-
-    def _solve(
-        self, shelf: "_Shelf", budget: Budget, tries: int, start: Solution | None = None
-    ) -> tuple[Solution, list[Solution]]:
-        if self.floor is None:
-            return choose_floor(shelf.market, shelf.free, budget, tries, start)
-        first = hold_floor(shelf.market, self.floor, shelf.free, start or shelf.free)
-        return hold_floor(shelf.market, self.floor, shelf.free, first), []
 
     def _learn(self, trial: Trial, sharpening: Sharpening) -> tuple[Calibrator, Budget, Product]:
         """Calibrate on the trial, and rehearse the job there to see what promotion really costs."""
@@ -93,8 +86,8 @@ class Opportunity(Method):
         budget = Budget(problem.max_loss, sharpening.gain, sharpening.doubt, item_error)
         if not problem.new.any():
             return calibrator, budget, scorer
-        held = _Shelf.of(standard, calibrator, problem)
-        solution, _ = self._solve(held, budget, _REHEARSAL_TRIES)
+        held = Shelf(standard, calibrator, problem)
+        solution, _ = held.solve(self.floor, budget, _REHEARSAL_TRIES)
         rehearsal = held.scorer(solution)
         # Promotion looks cheaper than it is among items whose matches the scorer remembers.
         if not trial.in_sample:
@@ -112,22 +105,3 @@ def _start(problem: Problem, market: Market) -> Solution | None:
     if problem.earlier is None or not problem.earlier.prices.any():
         return None
     return Solution.at(market, float(problem.earlier.memory["floor"][0]), market.owner_means(problem.earlier.prices))
-
-
-@dataclass(frozen=True)
-class _Shelf:
-    """A pool, the real one or the trial's, ready to be priced."""
-
-    standard: Standardised
-    scale: Scale
-    market: Market
-    free: Solution
-
-    @classmethod
-    def of(cls, standard: Standardised, calibrator: Calibrator, problem: Problem) -> "_Shelf":
-        scale = Scale.of(standard, calibrator, problem)
-        market = open_market(standard, scale, calibrator, problem)
-        return cls(standard, scale, market, Solution.at(market))
-
-    def scorer(self, solution: Solution) -> Product:
-        return self.scale.priced(self.standard, self.market.item_prices(solution.prices), self.market.pivots)

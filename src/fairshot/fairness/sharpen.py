@@ -1,11 +1,6 @@
-"""Step 1 of `opportunity`: win accuracy for fairness to spend.
+"""Step 1 of `opportunity`: win accuracy for fairness to spend, by blending a refinement into the base scorer."""
 
-Each user's likes are regressed on kernel features of the items, and the result is blended with the base scorer.
-"""
-
-from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -13,15 +8,17 @@ import numpy as np
 from fairshot.arrays import Arrays, Floats, Ints, sample
 from fairshot.fairness.base import Problem, Trial
 from fairshot.fairness.kernel_features import gaussian_features, score_coordinates
+from fairshot.fairness.refinement import Refinement, refinements
 from fairshot.metrics.holdout import Holdout
 from fairshot.models.ridge import ridge
 from fairshot.progress import track
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product, Table, inverse_spreads
 
-_CONTENT_WEIGHTS = (0.0, 0.25)
-_PENALTIES = (0.1, 0.6, 3.6)
-_SHARES = (1 / 3, 2 / 3)
+_CONTENT_WEIGHTS = (0.0, 0.125)
+_PENALTIES = (0.07, 0.5)
+_WEIGHTS = (0.5, 1.0, 2.0)  # Of the refinement, where the base has 1.
+_SHORTLISTED = 3
 _HALVINGS = 12
 _MOST_CELLS, _FEWEST_USERS = 2**22, 1000
 _TWIN_PENALTY = 0.7
@@ -29,46 +26,68 @@ _TWIN_PENALTY = 0.7
 _LEAST_EXPLAINED = 0.85
 
 
-@dataclass(frozen=True)
-class Sharpening:
-    """Scorers of the pool and of the trial's, NDCG gains at the budget's cutoffs, and how to sharpen again."""
-
-    pool: Product
-    trial: Product | None
-    gain: Floats | float
-    doubt: Floats | float  # The part of the gain that may be noise.
-    note: str
-    memory: Arrays
-
-    @classmethod
-    def none(cls, problem: Problem, reason: str) -> "Sharpening":
-        """The scorers as they are."""
-        return cls(problem.base, None, 0.0, 0.0, f"Not sharpened: {reason}.", {})
-
-
 class _Recipe(NamedTuple):
     content_weight: float
+    factored: float
     penalty: float
-    share: float
+    weight: float = 0.0
+
+    def refinement(self, problem: Problem) -> Refinement:
+        coordinates = score_coordinates(problem.scorer, problem.warm_rows)
+        features = gaussian_features(
+            coordinates, problem.features, self.content_weight, problem.warm_rows, problem.seed
+        )
+        return next(refinements(problem, features, [self.penalty], bool(self.factored)))
+
+
+@dataclass(frozen=True)
+class Sharpening:
+    """How to sharpen the pool's scorer, the trial's sharpened one, and the NDCG gains at the budget's cutoffs."""
+
+    note: str = ""
+    recipe: _Recipe | None = None
+    refinement: Refinement | None = None
+    trial: Product | None = None
+    gain: Floats | float = 0.0
+    doubt: Floats | float = 0.0  # The part of the gain that may be noise.
+
+    @classmethod
+    def none(cls, reason: str) -> "Sharpening":
+        return cls(f"Not sharpened: {reason}.")
+
+    @classmethod
+    def recalled(cls, problem: Problem, memory: Arrays) -> "Sharpening":
+        """By the recipe that an earlier fit chose, if it chose one, on today's items and likes."""
+        recipe = _Recipe(*memory["recipe"].tolist()) if "recipe" in memory else None
+        return cls(recipe=recipe, refinement=recipe.refinement(problem) if recipe else None)
+
+    def remembered(self) -> Arrays:
+        return {"recipe": np.array(self.recipe)} if self.recipe else {}
+
+    def scorer(self, problem: Problem) -> Product:
+        """The pool's scorer, for any users."""
+        if self.recipe is None or self.refinement is None:
+            return problem.base
+        return _blend(problem.base, self.refinement.scorer(problem.history), self.recipe.weight)
 
 
 def choose_sharpening(problem: Problem, trial: Trial) -> Sharpening:
     """Sharpen the scorer if the trial shows that it helps."""
     if problem.base.offers is not None or not problem.new.all():
-        return Sharpening.none(problem, "that step is for vectors of new items alone")
-    held = trial.problem
-    coordinates = score_coordinates(held.scorer, held.warm_rows)
-    rival = _twin(held, coordinates) if trial.in_sample else held.base
-    refinements = {}
+        return Sharpening.none("that step is for vectors of new items alone")
+    held, holdout = trial.problem, trial.holdout
+    holdout = holdout.thinned(max(_FEWEST_USERS, _MOST_CELLS // len(held.pool_rows)), problem.seed)
+    coordinates, found = score_coordinates(held.scorer, held.warm_rows), dict[_Recipe, Refinement]()
     for weight in _CONTENT_WEIGHTS if problem.features is not None else (0.0,):
-        for penalty, scorer in zip(_PENALTIES, _refinements(held, coordinates, weight, _PENALTIES), strict=True):
-            refinements[weight, penalty] = scorer
-    recipes = [
-        _Recipe(weight, penalty, share)
-        for (weight, penalty), share in product(refinements, _SHARES[:1] if trial.in_sample else _SHARES)
-    ]
-    holdout = trial.holdout.thinned(max(_FEWEST_USERS, _MOST_CELLS // len(held.pool_rows)), problem.seed)
-    recipe, gain, error = _cross_fit(rival, refinements, recipes, holdout, problem.seed)
+        features = gaussian_features(coordinates, problem.features, weight, held.warm_rows, problem.seed)
+        for factored in False, True:
+            for penalty, refinement in zip(_PENALTIES, refinements(held, features, _PENALTIES, factored), strict=True):
+                found[_Recipe(weight, factored, penalty)] = refinement
+    rival = _twin(held, coordinates) if trial.in_sample else held.base
+    history, users = held.history[holdout.user_rows], np.arange(len(holdout.user_rows))
+    tables = dict(zip(found, workers.each(lambda one: one.scorer(history).table(users), found.values()), strict=True))
+    plain = _standard(rival).table(holdout.user_rows)
+    recipe, gain, error = _cross_fit(plain, tables, _WEIGHTS[: 1 if trial.in_sample else None], holdout, problem.seed)
     if trial.in_sample:
         # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
         doubt, helps = np.zeros_like(error), gain.mean() > 0
@@ -79,39 +98,15 @@ def choose_sharpening(problem: Problem, trial: Trial) -> Sharpening:
         # At a cutoff where the gain is unclear it is not spent, but its noise does not take the budget away.
         doubt = np.minimum(doubt, np.maximum(gain, 0))
     if not helps:
-        return Sharpening.none(problem, "the held-out items showed no clear gain")
+        return Sharpening.none("the held-out items showed no clear gain")
 
-    refinement = _refinement(problem, recipe)
-    if trial.in_sample and _explained(problem.base, refinement, problem.seed) < _LEAST_EXPLAINED:
-        return Sharpening.none(problem, "the vectors may know more than the interactions, and only --holdout can tell")
+    refinement = recipe.refinement(problem)
+    if trial.in_sample and _explained(problem, refinement) < _LEAST_EXPLAINED:
+        return Sharpening.none("the vectors may know more than the interactions, and only --holdout can tell")
     source = "a linear stand-in for the vectors, as there is no --holdout" if trial.in_sample else "the held-out items"
     note = f"Sharpened: NDCG@{problem.cutoffs[-1]} rose {gain[-1]:.1%} ± {error[-1]:.1%} on {source}."
-    rehearsed = _blend(held.base, refinements[recipe.content_weight, recipe.penalty], recipe.share)
-    return Sharpening(
-        _blend(problem.base, refinement, recipe.share), rehearsed, gain, doubt, note, {"recipe": np.array(recipe)}
-    )
-
-
-def sharpened(problem: Problem, memory: Arrays) -> Product:
-    """The pool's scorer by the recipe that an earlier fit chose, if it chose one."""
-    if "recipe" not in memory:
-        return problem.base
-    recipe = _Recipe(*memory["recipe"].tolist())
-    return _blend(problem.base, _refinement(problem, recipe), recipe.share)
-
-
-def _refinement(problem: Problem, recipe: _Recipe) -> Product:
-    coordinates = score_coordinates(problem.scorer, problem.warm_rows)
-    return _refinements(problem, coordinates, recipe.content_weight, [recipe.penalty])[0]
-
-
-def _refinements(
-    problem: Problem, coordinates: Floats, content_weight: float, penalties: Sequence[float]
-) -> list[Product]:
-    features = gaussian_features(coordinates, problem.features, content_weight, problem.warm_rows, problem.seed)
-    return [
-        scorer.for_items(problem.pool_rows) for scorer in ridge(problem.history, features, problem.warm_rows, penalties)
-    ]
+    rehearsed = _blend(held.base, found[recipe._replace(weight=0)].scorer(held.history), recipe.weight)
+    return Sharpening(note, recipe, refinement, rehearsed, gain, doubt)
 
 
 def _clearly_helps(gain: Floats, error: Floats, max_loss: float) -> bool:
@@ -126,8 +121,8 @@ def _standard(scorer: Product) -> Product:
     return scorer.scaled(users=inverse_spreads(scorer.moments[1]))
 
 
-def _blend(base: Product, refinement: Product, share: float) -> Product:
-    return _standard(base).plus(_standard(refinement).users * (share / (1 - share)), refinement.items)
+def _blend(base: Product, refinement: Product, weight: float) -> Product:
+    return _standard(base).plus(np.float32(weight) * refinement.users, refinement.items)
 
 
 def _twin(held: Problem, coordinates: Floats) -> Product:
@@ -140,13 +135,14 @@ def _twin(held: Problem, coordinates: Floats) -> Product:
     return twin.for_items(held.pool_rows)
 
 
-def _explained(base: Product, refinement: Product, seed: int) -> float:
+def _explained(problem: Problem, refinement: Refinement) -> float:
     """The adjusted R² of users' standardised scores on what their histories say of them."""
-    users = sample(np.arange(base.shape[0]), 8192, seed)
-    inputs = np.column_stack([_standard(refinement.for_users(users)).users, np.ones(len(users))])
+    base = problem.base
+    users = sample(np.arange(base.shape[0]), 8192, problem.seed)
+    inputs = refinement.scorer(problem.history[users]).users.astype(np.float64)
     if len(users) < 2 * inputs.shape[1]:
         return 0.0
-    items = sample(np.arange(base.shape[1]), 256, seed)
+    items = sample(np.arange(base.shape[1]), 256, problem.seed)
     scores = _standard(base.for_users(users).for_items(items)).table(np.arange(len(users))).astype(np.float64)
     scores -= scores.mean(axis=1, keepdims=True)
     scores -= scores.mean(axis=0)
@@ -156,39 +152,37 @@ def _explained(base: Product, refinement: Product, seed: int) -> float:
 
 
 def _cross_fit(
-    base: Product, refinements: dict[tuple[float, float], Product], recipes: list[_Recipe], holdout: Holdout, seed: int
+    plain: Floats, tables: dict[_Recipe, Floats], weights: tuple[float, ...], holdout: Holdout, seed: int
 ) -> tuple[_Recipe, Floats, Floats]:
     """The best recipe, its relative gain at each cutoff, and that gain's standard error.
 
-    A recipe is chosen on half of the items and measured on the other half, so the choice does not flatter the gain.
+    Among a shortlist, a recipe is chosen on half of the items and measured on the other half, so that the choice
+    flatters the gain but little.
     """
-
-    def table(scorer: Product) -> Floats:
-        return _standard(scorer.for_users(holdout.user_rows)).table(np.arange(len(holdout.user_rows)))
-
-    plain, refined = table(base), {key: table(scorer) for key, scorer in refinements.items()}
+    middle = np.float32(weights[len(weights) // 2])
+    merits = workers.each(lambda table: holdout.accuracy(Table(plain + middle * table)).mean(), tables.values())
+    shortlist = [list(tables)[at] for at in np.argsort(merits, kind="stable")[-_SHORTLISTED:]]
+    recipes = [recipe._replace(weight=weight) for recipe in shortlist for weight in weights]
 
     def gains(columns: Ints) -> Floats:
         half, before = holdout.part(columns), plain.take(columns, axis=1)
-        added = {key: scores.take(columns, axis=1) for key, scores in refined.items()}
-        blends = (before + r.share / (1 - r.share) * added[r.content_weight, r.penalty] for r in recipes)
+        added = (tables[recipe].take(columns, axis=1) for recipe in shortlist)
+        blends = (before + np.float32(weight) * table for table in added for weight in weights)
         start = half.accuracy(Table(before))
-        changes: Floats = (np.array([half.accuracy(Table(blend)) for blend in blends]) - start) / np.maximum(
-            start, 1e-9
-        )
+        changes: Floats = (np.array([half.accuracy(Table(one)) for one in blends]) - start) / np.maximum(start, 1e-9)
         return changes
 
     generator = np.random.default_rng(seed)
     measured = np.array(
         [
-            workers.each(gains, np.array_split(generator.permutation(base.shape[1]), 2))
+            workers.each(gains, np.array_split(generator.permutation(plain.shape[1]), 2))
             for _ in track(range(_HALVINGS), "Sharpening", _HALVINGS)
         ]
     )  # Halving × half × recipe × cutoff.
-    merits = measured.mean(axis=3)
-    chosen = merits.argmax(axis=2)[:, ::-1]
+    means = measured.mean(axis=3)
+    chosen = means.argmax(axis=2)[:, ::-1]
     crossed = np.take_along_axis(measured, chosen[:, :, None, None], axis=2)[:, :, 0]
-    best = int(merits.mean(axis=(0, 1)).argmax())
+    best = int(means.mean(axis=(0, 1)).argmax())
     # Half the gap between two halves varies as much as the figure for the whole does.
     error = np.sqrt(np.mean(np.square(measured[:, 0, best] - measured[:, 1, best]), axis=0)) / 2
     return recipes[best], crossed.mean(axis=(0, 1)), error

@@ -13,7 +13,7 @@ Times = Callable[[Floats], Floats]
 _POWER_STEPS = 3
 
 
-def _orthonormal(columns: Floats) -> Floats:
+def orthonormal(columns: Floats) -> Floats:
     """A basis of the columns' span, with zeros for any directions that they lack. Far quicker than a QR."""
     wide = columns.astype(np.float64)
     strengths, axes = linalg.eigh(wide.T @ wide, check_finite=False)
@@ -26,7 +26,7 @@ def _main(times: Times, transposed_times: Times, shape: tuple[int, int], rank: i
     """Subspace iteration."""
     right = np.random.default_rng(0).standard_normal((shape[1], min(rank, *shape)), np.float32)
     for _ in range(_POWER_STEPS):
-        left = _orthonormal(times(right))
+        left = orthonormal(times(right))
         right = transposed_times(left)
     axes = linalg.eigh((right.T @ right).astype(np.float64), check_finite=False)[1][:, ::-1].astype(np.float32)
     return left @ axes, right @ axes

@@ -15,7 +15,7 @@ from fairshot.ranking.sparse_kernels import Rows, add_terms, fill_profiles
 
 Tiles = Callable[[slice], Floats]
 
-_ITEMS_FOR_MOMENTS = 1024
+_ITEMS_FOR_MOMENTS = 8192
 USER_BLOCK = 256
 ITEM_BLOCK = 4000  # Not a power of two, where the rows of a tile would compete for the same cache sets.
 
