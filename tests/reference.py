@@ -47,3 +47,11 @@ def as_dict(lists):
     """A table of lists as {user: [items]}."""
     grouped = lists.sort("rank").group_by("user_id", maintain_order=True).agg("item_id")
     return dict(grouped.iter_rows())
+
+
+def assert_same_lists(found, expected, near=1e-4):
+    """Equal entries, but for swaps among scores that are `near` one another."""
+    found, expected = (lists.sort("user_id", "rank") for lists in (found, expected))
+    assert found.select("user_id", "rank").rows() == expected.select("user_id", "rank").rows()
+    assert np.allclose(found["score"], expected["score"], rtol=near, atol=near)
+    assert (found["item_id"] == expected["item_id"]).mean() > 0.99

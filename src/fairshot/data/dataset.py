@@ -29,7 +29,16 @@ class Dataset:
     @cached_property
     def counts(self) -> Ints:
         """How many users have met each item."""
-        return column_sizes(self.met)
+        return column_sizes(self.met) + self._elsewhere("other_users").astype(np.int64)
+
+    @cached_property
+    def summed(self) -> Floats:
+        """The sum of each item's values."""
+        return summed_values(self.met) + self._elsewhere("other_values")
+
+    def _elsewhere(self, fact: str) -> Floats:
+        """What users outside the data add, where it is a sample."""
+        return self.facts[fact].fill_null(0).to_numpy() if fact in self.facts else np.zeros(len(self.items))
 
     @cached_property
     def providers(self) -> Providers | None:

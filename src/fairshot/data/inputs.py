@@ -7,9 +7,9 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
-from fairshot.arrays import Floats, Sparse, entry_rows, merged, pattern
+from fairshot.arrays import Floats, Sparse, column_sizes, entry_rows, merged, pattern
 from fairshot.data.catalogue import Catalogue, Column, read_catalogue
-from fairshot.data.dataset import Dataset
+from fairshot.data.dataset import Dataset, summed_values
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.interactions import Pairs, read_interactions, read_scores
 from fairshot.data.reader import Reader, Source
@@ -27,6 +27,7 @@ class Sources:
     item_vectors: VectorSource | None = None
     scores: Source | None = None
     holdout: Source | None = None
+    totals: pl.DataFrame | None = None  # Where the interactions are a sample: the whole's item_id, users and values.
 
 
 @dataclass(frozen=True)
@@ -91,8 +92,13 @@ def read_inputs(
     if len(parts) > 1:
         _refuse_overlap(tables, met, parts[1][0], users, items)
         met, likes = merged(met, parts[1][0]), likes + parts[1][1]
+    facts = item_facts(catalogue, items, provider, quality)
+    if sources.totals is not None:
+        totals = sources.totals[pl.Series(Vocabulary(sources.totals["item_id"]).rows(items.ids)).replace(-1, None)]
+        others = totals["users"].cast(pl.Int64) - column_sizes(met), totals["values"] - summed_values(met)
+        facts = facts.with_columns(other_users=others[0].clip(0), other_values=others[1].clip(0))
     return Inputs(
-        Dataset(users, items, met, likes, item_facts(catalogue, items, provider, quality)),
+        Dataset(users, items, met, likes, facts),
         pattern(parts[1][0]) if len(parts) > 1 else None,
         _columns(catalogue, items, ignore_columns) if catalogue else [],
         sides and (sides[0].aligned(users), sides[1].aligned(items)),

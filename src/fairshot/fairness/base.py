@@ -1,6 +1,7 @@
 """What a fairness method is given, and what it gives."""
 
 from abc import abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar
@@ -8,7 +9,7 @@ from typing import ClassVar
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Arrays, Flags, Floats, Ints, Sparse, row_sizes
+from fairshot.arrays import Arrays, Flags, Floats, Ints, Keys, Sparse, row_sizes
 from fairshot.metrics.holdout import Holdout
 from fairshot.ranking.scorer import Product
 from fairshot.settings import Settings
@@ -37,6 +38,7 @@ class Problem:
     features: Sparse | None
     quality: Floats
     popularity: Ints
+    user_keys: Keys
     providers: Sparse | None  # Providers × items.
     warm_rows: Ints
     pool_rows: Ints
@@ -110,6 +112,8 @@ class Repair:
     prices: Floats | None = None
     memory: Arrays = field(default_factory=dict)
     settings: dict[str, float] = field(default_factory=dict)  # Those that the budget chose.
+    # The same repair for other users of the same items. It holds nothing of these users, so a cluster can share it.
+    for_others: Callable[[Problem], Product] | None = None
 
 
 class Method(Settings):

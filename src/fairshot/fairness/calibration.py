@@ -1,6 +1,6 @@
 """Turning scores into the chance that the user likes the item, on one scale for new items and old."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import optimize
@@ -28,20 +28,30 @@ class Standardised:
     # By item: the mean and the log spread of its scores, centred, and 1 if it is new among old ones.
     # A buried item is low in one or both of the first two.
     standings: Floats
+    norms: Floats  # What the traits were standardised by: the least spread, then their means and units.
 
     @classmethod
-    def of(cls, scorer: Product, problem: Problem) -> "Standardised":
-        """The traits are the mean and log spread of a user's base scores, and their log history length."""
+    def of(cls, scorer: Product, problem: Problem, like: "Standardised | None" = None) -> "Standardised":
+        """The traits are the mean and log spread of a user's base scores, and their log history length.
+
+        They are standardised afresh for each set of items, so that a refit which rescales the scores moves nothing.
+        Further users of the same items are treated `like` the earlier ones.
+        """
         mean, spread = problem.base.moments
-        traits = np.column_stack(
-            [mean, np.log(spread + 0.01 * spread.mean() + 1e-30), np.log1p(row_sizes(problem.history))]
-        )
-        # Standardised afresh for each set of items, so that a refit which rescales the scores moves nothing.
-        units = traits.std(axis=0) + 1e-6 * np.abs(traits).max(axis=0) + 1e-30
-        traits = np.clip((traits - traits.mean(axis=0)) / units, -4, 4)
+        least = like.norms[0] if like else 0.01 * spread.mean() + 1e-30
+        traits = np.column_stack([mean, np.log(spread + least), np.log1p(row_sizes(problem.history))])
         standard = scorer.standardised()
-        standings = np.column_stack([_standings(standard, problem.seed), problem.new & ~problem.new.all()])
-        return cls(standard, np.column_stack([np.ones(len(traits)), traits]), standings.astype(np.float32))
+        if like:
+            norms, standings = like.norms, like.standings
+        else:
+            norms = np.r_[least, traits.mean(axis=0), traits.std(axis=0) + 1e-6 * np.abs(traits).max(axis=0) + 1e-30]
+            standings = np.column_stack([_standings(standard, problem.seed), problem.new & ~problem.new.all()])
+        traits = np.column_stack([np.ones(len(traits)), np.clip((traits - norms[1:4]) / norms[4:], -4, 4)])
+        return cls(standard, traits, standings.astype(np.float32), norms)
+
+    def without_users(self) -> "Standardised":
+        """All that `like` needs."""
+        return replace(self, scorer=Product(self.traits[:0], self.traits[:0]), traits=self.traits[:0])
 
 
 def _standings(scorer: Product, seed: int) -> Floats:

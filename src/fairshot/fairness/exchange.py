@@ -10,7 +10,7 @@ from fairshot.fairness.base import Problem
 from fairshot.fairness.calibration import Calibrator, Standardised
 from fairshot.fairness.candidates import sampled_users
 from fairshot.fairness.owners import Owned
-from fairshot.fairness.pricing import Scale
+from fairshot.fairness.pricing import Scale, Scaling
 from fairshot.fairness.solver import Solver
 from fairshot.metrics.exposure import Targets, exposure_of
 from fairshot.metrics.hits import discount
@@ -19,7 +19,7 @@ from fairshot.ranking.pair_kernels import pair_products
 from fairshot.ranking.scorer import Product, Ragged
 
 PRICE_COLUMNS = 8
-_JITTER = 0.15
+_JITTER, _USER_DRAWS = 0.15, 2**16
 # Candidates: a user has twice k of their own, an item twice a fair share of users, and each a few more.
 _OWN_REACH, _ITEM_REACH, _LEAST_REACH = 2, 2, 8
 _ROUNDS, _LONGEST_STEP = 12, 0.2
@@ -53,11 +53,9 @@ class Exchange(Owned):
     def __init__(self, standard: Standardised, calibrator: Calibrator, problem: Problem, targets: Targets) -> None:
         self._standard, self._calibrator, self._cutoffs, self._k = standard, calibrator, problem.cutoffs, problem.k
         scale = Scale.of(standard, calibrator, problem)
-        worth = scale.worth / np.median(scale.worth)
-        self._weights = np.clip(worth, 1 / _WIDEST_WEIGHT, _WIDEST_WEIGHT).astype(np.float32)
+        self.scaling, self._weights = Scaling.of(standard, calibrator, scale), _weights(scale)
         self._weighted = standard.scorer.scaled(users=self._weights)
-        generator = np.random.default_rng(problem.seed)
-        self._user_draws, self._item_draws = (_draws(count, generator) for count in standard.scorer.shape)
+        self._user_draws, self._item_draws = _draws(problem)
         self._rows = sampled_users(problem)
         self._sample, self._barred = self._weighted.for_users(self._rows), problem.barred[self._rows]
         self._shares = scale.shares(self._rows, problem.cutoffs)
@@ -135,8 +133,20 @@ class Exchange(Owned):
         return exposure
 
 
-def _draws(count: int, generator: np.random.Generator) -> Floats:
-    """Vectors whose products are 1, give or take the jitter."""
-    directions = generator.standard_normal((count, PRICE_COLUMNS - 1), np.float32)
+def for_others(scaling: Scaling, item_prices: Floats, problem: Problem) -> Product:
+    """What `Exchange.scorer` would give users whom it never saw."""
+    (standard, scale), (users, items) = scaling(problem.base, problem), _draws(problem)
+    return standard.scorer.scaled(users=_weights(scale)).plus(users, items * item_prices[:, None])
+
+
+def _weights(scale: Scale) -> Floats:
+    return np.clip(scale.worth, 1 / _WIDEST_WEIGHT, _WIDEST_WEIGHT).astype(np.float32)
+
+
+def _draws(problem: Problem) -> tuple[Floats, Floats]:
+    """Vectors for the users, by their ids alone, and for the pool. Their products are 1, give or take the jitter."""
+    shape = _USER_DRAWS + len(problem.pool_rows), PRICE_COLUMNS - 1
+    directions = np.random.default_rng(problem.seed).standard_normal(shape, np.float32)
     directions *= _JITTER**0.5 / np.linalg.norm(directions, axis=1, keepdims=True)
-    return np.column_stack([np.ones(count, np.float32), directions])
+    draws = np.column_stack([np.ones(len(directions), np.float32), directions])
+    return draws[problem.user_keys % _USER_DRAWS], draws[_USER_DRAWS:]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -11,7 +12,7 @@ from fairshot.arrays import Floats
 from fairshot.fairness.base import TOO_LITTLE_DATA, Figures, Method, Problem, Repair, Trial
 from fairshot.fairness.budget import Budget
 from fairshot.fairness.calibration import Calibrator, Standardised, calibrate
-from fairshot.fairness.exchange import PRICE_COLUMNS, Exchange, Position, owners_and_basis
+from fairshot.fairness.exchange import PRICE_COLUMNS, Exchange, Position, for_others, owners_and_basis
 from fairshot.metrics.exposure import Targets, exposure_figures
 from fairshot.metrics.hits import discount
 from fairshot.metrics.holdout import relative_loss
@@ -76,6 +77,7 @@ class Exposure(Method, Targets):
             rehearsal,
             prices,
             calibrator.remembered() | budget.remembered() | {"strength": np.array([path.end.strength])},
+            for_others=partial(for_others, exchange.scaling, prices),
         )
 
     def unpriced(self, scorer: Product) -> Product:

@@ -17,7 +17,7 @@ _MOST_CROWDING = 0.7
 _FIRST_FLOOR, _HIGHEST_FLOOR = 0.6, 2.4  # Times the mean expected MDG.
 _FIRST_ROUNDS, _LATER_ROUNDS = 16, 8
 _NOISE_IN_ZERO_SHARE = 1e-4
-_COST_POWER = 2.5  # The cost grows about as this power of the floor.
+_COST_POWER = 2.5  # The cost grows about as this power of the floor, until two tries show better.
 _NEAR_ENOUGH = 0.95  # Of the budget.
 
 
@@ -55,6 +55,8 @@ def choose_floor(
     """
     best, latest, tried = free, start or free, list[Solution]()
     floor, high = latest.floor or _FIRST_FLOOR, _HIGHEST_FLOOR
+    power = _COST_POWER
+    last: tuple[float, float] | None = None
     for _ in track(range(tries), "Pricing", tries):
         latest = hold_floor(market, floor, free, latest)
         tried.append(latest)
@@ -66,6 +68,8 @@ def choose_floor(
                 break
         else:
             high = floor
-        aim = floor * float(np.clip(0.98 / max(used, 1e-9), 0.1, 4) ** (1 / _COST_POWER))
+        if last and min(used, last[1]) > 0 and floor != last[0]:
+            power = float(np.clip(np.log(used / last[1]) / np.log(floor / last[0]), 0.7, 3))
+        aim, last = floor * float(np.clip(0.975 / max(used, 1e-9), 0.1, 4) ** (1 / power)), (floor, used)
         floor = aim if helps and best.floor < aim < high else (best.floor + high) / 2
     return best, tried

@@ -1,5 +1,7 @@
 """`opportunity`: the highest true positive rate for the worst-off new items that the accuracy budget allows."""
 
+from dataclasses import replace
+from functools import partial
 from typing import Annotated
 
 import numpy as np
@@ -11,7 +13,7 @@ from fairshot.fairness.budget import Budget
 from fairshot.fairness.calibration import Calibrator, Standardised, calibrate
 from fairshot.fairness.floors import Solution
 from fairshot.fairness.market import Market, Outcome
-from fairshot.fairness.pricing import without_prices
+from fairshot.fairness.pricing import Scaling, without_prices
 from fairshot.fairness.sharpen import Sharpening, choose_sharpening
 from fairshot.fairness.shelf import Shelf
 from fairshot.metrics.mdg import summary
@@ -73,7 +75,10 @@ class Opportunity(Method):
             | budget.remembered()
             | {"floor": np.array([solution.floor])}
         )
-        return Repair(pool.scorer(solution), notes, (before, after), others, rehearsal, prices, memory)
+        for_others = partial(_for_others, replace(sharpening, trial=None), pool.scaling, prices, pool.market.pivots)
+        return Repair(
+            pool.scorer(solution), notes, (before, after), others, rehearsal, prices, memory, for_others=for_others
+        )
 
     def unpriced(self, scorer: Product) -> Product:
         return without_prices(scorer)
@@ -94,6 +99,11 @@ class Opportunity(Method):
             measured = map(trial.holdout.by_user, (scorer, rehearsal))
             budget = budget.corrected(held.free.outcome.ndcg, solution.outcome.ndcg, *measured)
         return calibrator, budget, rehearsal
+
+
+def _for_others(sharpening: Sharpening, scaling: Scaling, prices: Floats, pivots: Floats, problem: Problem) -> Product:
+    standard, scale = scaling(sharpening.scorer(problem), problem)
+    return scale.priced(standard, prices, pivots)
 
 
 def _kept(problem: Problem) -> Arrays:

@@ -32,10 +32,14 @@ class Scale:
     ends: Floats
     matches: Floats  # How many each user is expected to have in the pool.
     leans: Floats  # w − 1.
-    worth: Floats  # The NDCG that a unit of standardised score is worth to each.
+    worth: Floats  # The NDCG that a unit of standardised score is worth to each, over the median.
+    norms: tuple[float, float]  # The mean ideal DCG, and that median.
 
     @classmethod
-    def of(cls, standard: Standardised, calibrator: Calibrator, problem: Problem) -> "Scale":
+    def of(
+        cls, standard: Standardised, calibrator: Calibrator, problem: Problem, norms: tuple[float, float] | None = None
+    ) -> "Scale":
+        """With the `norms` of earlier users, these ones are put on the same scale."""
         users, items = standard.scorer.shape
         probed = sample(np.arange(items), _ITEMS_FOR_MATCHES, problem.seed)
         probe, closed = standard.scorer.for_items(probed), problem.barred[:, probed]
@@ -55,8 +59,11 @@ class Scale:
         )
         # A hit is scored against the ideal list of a user who has that match, and so one more than expected.
         ideal = ideal_dcg(matches + 1, problem.cutoffs[-1])
-        leans = np.minimum(ideal / ideal.mean() - 1, 1).astype(np.float32)
-        return cls(slopes, ends, matches, leans, slopes * chances / ideal)
+        worth = slopes * chances / ideal
+        norms = norms or (float(ideal.mean()), float(np.median(worth)))
+        return cls(
+            slopes, ends, matches, np.minimum(ideal / norms[0] - 1, 1).astype(np.float32), worth / norms[1], norms
+        )
 
     def shares(self, rows: Ints, cutoffs: tuple[int, ...]) -> Floats:
         """These users × cutoffs: what a unit of gain adds to their mean NDCG."""
@@ -85,3 +92,20 @@ def price_terms(prices: Floats, pivots: Floats) -> tuple[Floats, Floats, Floats]
         (pivots * (factors - 1)).astype(np.float32),
         (-np.expm1(-prices)).astype(np.float32),
     )
+
+
+@dataclass(frozen=True)
+class Scaling:
+    """The item side of the steps before pricing. It puts users whom the fit never saw on the common scale."""
+
+    like: Standardised
+    calibrator: Calibrator
+    norms: tuple[float, float]
+
+    @classmethod
+    def of(cls, standard: Standardised, calibrator: Calibrator, scale: Scale) -> "Scaling":
+        return cls(standard.without_users(), calibrator, scale.norms)
+
+    def __call__(self, scorer: Product, problem: Problem) -> tuple[Standardised, Scale]:
+        standard = Standardised.of(scorer, problem, self.like)
+        return standard, Scale.of(standard, self.calibrator, problem, self.norms)

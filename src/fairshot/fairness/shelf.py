@@ -11,7 +11,7 @@ from fairshot.fairness.calibration import Calibrator, Standardised
 from fairshot.fairness.candidates import Runs
 from fairshot.fairness.floors import Solution, choose_floor, hold_floor
 from fairshot.fairness.market import open_market
-from fairshot.fairness.pricing import Scale, price_terms
+from fairshot.fairness.pricing import Scale, Scaling, price_terms
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
 
@@ -27,6 +27,7 @@ class Shelf:
         self._standard, self._calibrator, self._problem = standard, calibrator, problem
         self.scale = Scale.of(standard, calibrator, problem)
         self.market = open_market(standard, self.scale, calibrator, problem)
+        self.scaling = Scaling.of(standard, calibrator, self.scale)
         self.free = Solution.at(self.market)
 
     def scorer(self, solution: Solution) -> Product:

@@ -61,6 +61,10 @@ class Model(Settings):
     def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
         """`judge` gives a scorer's accuracy on held-out matches, where there are enough of them."""
 
+    def mapping(self, lesson: Lesson) -> Floats | None:
+        """Items × width, for a model in which a user's vector is their likes times that, whoever else there is."""
+        return None
+
     def extend(self, lesson: Lesson, change: Change) -> Product:
         """The scorer for today's items and likes, under the settings that training chose.
 

@@ -5,8 +5,9 @@ from typing import Annotated
 
 import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
+from scipy import sparse
 
-from fairshot.arrays import column_sizes
+from fairshot.arrays import Floats, column_sizes, placed
 from fairshot.models.base import Judge, Lesson, Model, Trained, best_of
 from fairshot.models.ridge import ridge
 from fairshot.ranking.low_rank import factors
@@ -36,11 +37,22 @@ class Content(Model):
         trained = best_of(trials, judge)
         return best_of(self._blends(trained, lesson, judge), judge) if lesson.ranks_warm else trained
 
+    def mapping(self, lesson: Lesson) -> Floats:
+        each = sparse.eye_array(len(lesson.warm_rows), dtype=np.float32, format="csr")
+        (scorer,) = ridge(each, lesson.content("content"), lesson.warm_rows, [self.penalty or _USUAL_PENALTY])
+        mapping = placed(scorer.users, lesson.warm_rows, lesson.likes.shape[1])
+        if not (lesson.ranks_warm and self.factors):
+            return mapping
+        return np.hstack(
+            [mapping, np.float32(self.collaborative) * _directions(lesson, self.factors)[0][:, : self.factors]]
+        )
+
     def _blends(self, trained: Trained, lesson: Lesson, judge: Judge | None) -> Iterator[Trained]:
         share, width = _USUAL_BLEND
         shares = (self.collaborative,) if self.collaborative is not None else _SHARES if judge else (share,)
         widths = (self.factors,) if self.factors else _WIDTHS if judge else (width,)
-        users, items = factors(lesson.likes, max(max(widths), *_WIDTHS))
+        mapping, items = _directions(lesson, max(widths))
+        users = lesson.likes @ mapping
         known = np.zeros(len(items), bool)
         known[lesson.warm_rows] = column_sizes(lesson.likes)[lesson.warm_rows] > 0
         for share in shares:
@@ -48,3 +60,10 @@ class Content(Model):
             for width in widths:
                 scorer = content.plus(share * users[:, :width], items[:, :width] * known[:, None])
                 yield Trained(scorer, trained.model.changed(collaborative=share, factors=width))
+
+
+def _directions(lesson: Lesson, width: int) -> tuple[Floats, Floats]:
+    """What takes likes to their main directions, and what takes those back to likes."""
+    items = factors(lesson.likes, max(width, *_WIDTHS))[1]
+    strengths = np.square(items).sum(axis=0)
+    return items / (strengths + 1e-6 * strengths[0]), items

@@ -6,7 +6,7 @@ import numpy as np
 from pydantic import Field
 from scipy import sparse
 
-from fairshot.arrays import Sparse, pairs_matrix, scaled_rows
+from fairshot.arrays import Floats, Sparse, pairs_matrix, scaled_rows
 from fairshot.models.base import Judge, Lesson, Model, Trained, best_of
 from fairshot.ranking.engine import Ranked, rank
 from fairshot.ranking.scorer import Product, Terms
@@ -33,6 +33,9 @@ class Knn(Model):
             for count in counts
         )
         return best_of(trials, judge)
+
+    def mapping(self, lesson: Lesson) -> Floats:
+        return np.zeros((lesson.likes.shape[1], 1), np.float32)
 
 
 def _sparse_scorer(history: Sparse, features: Sparse, items: Sparse) -> Product:

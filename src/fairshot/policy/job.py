@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fairshot.arrays import Flags, Floats, Ints, Sparse, column_sizes, row_sizes, sample
+from fairshot.arrays import Flags, Floats, Ints, Keys, Sparse, column_sizes, row_sizes, sample
 from fairshot.data.dataset import Dataset, summed_values
 from fairshot.errors import FairshotError
 from fairshot.fairness.base import Earlier, Problem, Trial
@@ -15,6 +15,7 @@ from fairshot.models.base import Lesson
 from fairshot.policy.options import Options
 from fairshot.policy.splitting import Split
 from fairshot.ranking.scorer import Product
+from fairshot.ranking.ties import id_keys
 
 _MOST_TRIAL_USERS = 2**14
 
@@ -35,6 +36,10 @@ class Job:
     def pool_rows(self) -> Ints:
         ranked = ~self.data.facts["retired"].to_numpy()
         return np.flatnonzero(ranked & ~self.warm if self.options.pool == "new" else ranked)
+
+    @cached_property
+    def user_keys(self) -> Keys:
+        return id_keys(self.data.users.ids, "user", self.options.seed)
 
     @cached_property
     def owner_ids(self) -> pl.Series:
@@ -64,7 +69,7 @@ class Job:
             met,
             likes,
             split.warm_rows if split else np.flatnonzero(self.warm),
-            summed_values(met) if stated is None else stated,
+            (summed_values(met) if split else self.data.summed) if stated is None else stated,
         )
 
     def lesson(self, split: Split | None = None) -> Lesson:
@@ -91,7 +96,8 @@ class Job:
             met=met if everyone else met[users],
             features=self.features,
             quality=quality,
-            popularity=column_sizes(met),
+            popularity=column_sizes(met) if split else self.data.counts,
+            user_keys=self.user_keys[users],
             providers=providers.shares if providers else None,
             warm_rows=warm_rows,
             pool_rows=split.pool_rows if split else self.pool_rows,

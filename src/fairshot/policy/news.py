@@ -112,7 +112,7 @@ def _with_catalogue(
     """The old facts and features, followed by those of these items."""
     facts, features, quality = policy.data.facts, policy.features, policy.summary.settings.get("quality")
     added = item_facts(catalogue, items, policy.summary.provider, str(quality) if quality else None)
-    facts = pl.concat([facts, added.select(facts.columns)], how="vertical_relaxed")
+    facts = pl.concat([facts, added], how="diagonal_relaxed")
     if features.matrix is None:
         return facts, None
     encoders = [encoder.with_model(semantic) for encoder in features.encoders]

@@ -44,6 +44,12 @@ class Prepared:
         self, method: str | None, settings: Mapping[str, object] | None = None, max_loss: float | None = None
     ) -> Policy:
         """Apply a method, under the budget of the options or under another."""
+        return self.repaired(method, settings, max_loss)[0]
+
+    def repaired(
+        self, method: str | None, settings: Mapping[str, object] | None, max_loss: float | None = None
+    ) -> tuple[Policy, Repair]:
+        """The policy, and the repair behind it."""
         job, trial, name = self.job, self.trial, _method_name(method, self.job)
         if max_loss is not None:
             job = replace(job, options=job.options.changed(max_loss=max_loss))
@@ -62,7 +68,7 @@ class Prepared:
                 "holdout": trial and _rehearsed(trial, repair, repair.scorer is problem.base),
             }
         )
-        return Policy(
+        policy = Policy(
             summary=summary,
             data=job.data,
             features=self.features,
@@ -75,6 +81,7 @@ class Prepared:
             owed=np.zeros(len(job.owner_ids)),
             frame_kind=self.frame_kind,
         )
+        return policy, repair
 
 
 def prepare(
@@ -109,6 +116,11 @@ def prepare(
     if sources.holdout is not None and held and not held.given:
         reader.notes.append(
             "The holdout is too small, or not of the kind that the pool needs, so other likes stood in."
+        )
+    if inputs.vectors and (blank := int((~inputs.vectors[1][~job.warm].any(axis=1)).sum())):
+        reader.notes.append(
+            f"{blank:,} new items have a vector of zeros, which says nothing of who would like them. "
+            "A model that reads the catalogue, such as --model content or als with --items, would."
         )
     if scorer:
         trial, weights, chosen = _trial_of_own(scorer, job, held, scored, reader.notes), {}, {}

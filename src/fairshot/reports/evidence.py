@@ -161,7 +161,7 @@ def _past(history: Pairs | None, policy: Policy | None, items: Vocabulary, warm_
     elif policy:
         rows, users = items.rows(policy.data.items.ids), policy.users
         moved = pairs_matrix(np.flatnonzero(rows >= 0), rows[rows >= 0], (len(rows), len(items)))
-        quality, counts = (values @ moved for values in (summed_values(policy.data.met), policy.data.counts))
+        quality, counts = (values @ moved for values in (policy.data.summed, policy.data.counts))
         return Past(
             quality, counts, counts < (warm_after or policy.summary.warm_after), users, row_sizes(policy.data.met)
         )

@@ -1,0 +1,117 @@
+"""On a real cluster of two workers, each a process of its own, on loopback."""
+
+import os
+import shutil
+import signal
+import sys
+from pathlib import Path
+
+import polars as pl
+import pytest
+from needs import need
+from reference import assert_same_lists
+
+import fairshot
+from fairshot import FairshotError
+
+
+@pytest.fixture(scope="module")
+def session(tmp_path_factory):
+    pyspark = need("pyspark")
+    need("java", shutil.which("java"))
+    scratch = tmp_path_factory.mktemp("spark")
+    with pytest.MonkeyPatch.context() as patch:
+        # A worker writes under Spark's home, so that is a folder of links.
+        for part in ("jars", "bin", "python"):
+            (scratch / part).symlink_to(Path(pyspark.__file__).parent / part)
+        variables = {"SPARK_HOME": scratch, "SPARK_SCALA_VERSION": "2.13", "PYSPARK_PYTHON": sys.executable}
+        for name, value in (variables | {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}).items():
+            patch.setenv(name, str(value))
+        settings = {"ui.enabled": "false", "sql.shuffle.partitions": 4, "ui.showConsoleProgress": "false"}
+        builder = pyspark.sql.SparkSession.builder.master("local-cluster[2,1,1024]")
+        session = builder.config(map={f"spark.{name}": value for name, value in settings.items()}).getOrCreate()
+        yield session
+        session.stop()
+
+
+@pytest.fixture(scope="module")
+def spark(session):
+    from fairshot import spark
+
+    return spark
+
+
+def frame(session, table):
+    return session.createDataFrame(table.to_arrow(compat_level=pl.CompatLevel.oldest()))
+
+
+def local(lists):
+    return pl.DataFrame(lists.toArrow()).sort("user_id", "rank")
+
+
+def test_lists_equal_the_local_ones_under_every_filter(session, spark, policy):
+    spread, top = spark.distribute(policy, session), policy.recommend()
+    assert_same_lists(local(spread.recommend()), top)
+    users = pl.DataFrame({"user_id": [*policy.users.ids.head(40), "stranger"]})
+    exclude = pl.concat([top.filter(rank=1), policy.recommend(["stranger"]).head(2)], how="diagonal")
+    exclude, candidates = exclude.select("user_id", "item_id"), policy.items.ids.head(90).to_list()
+    lists = local(spread.recommend(frame(session, users), candidates=candidates, exclude=frame(session, exclude)))
+    assert_same_lists(lists, policy.recommend(users, candidates=candidates, exclude=exclude))
+    assert lists.filter("fallback")["user_id"].unique().to_list() == ["stranger"]
+
+
+@pytest.mark.parametrize("options", [{"pool": "new"}, {"method": "exposure", "max_loss": 5}])
+def test_workers_give_each_user_the_vector_that_a_local_fit_does(options, session, spark, shop):
+    fitted = spark.fit(frame(session, shop.interactions), items=shop.items, k=10, **options)
+    assert fitted.local.summary.repaired
+    assert_same_lists(
+        local(fitted.recommend()), fairshot.fit(shop.interactions, items=shop.items, k=10, **options).recommend(), 1e-3
+    )
+
+
+def test_a_sample_stands_for_all_and_the_audit_equals_the_local_one(session, spark, shop, policy):
+    interactions = frame(session, shop.interactions)
+    fitted = spark.fit(interactions, items=frame(session, shop.items), pool="new", k=10, sample_users=600)
+    assert (len(fitted.local.users), len(fitted.local.items)) == (600, len(policy.items))
+    lists = fitted.recommend().persist()
+    found = spark.audit(lists, truth=frame(session, shop.truth), interactions=interactions)
+    expected = fairshot.audit(local(lists), truth=shop.truth, interactions=shop.interactions)
+    assert dict(found) == pytest.approx(dict(expected))
+    base = fairshot.audit(policy.base.recommend(), truth=shop.truth)
+    assert found["ndcg@10"] > 0.97 * base["ndcg@10"]
+    assert found["mdg_zero_share"] < base["mdg_zero_share"]
+
+
+def test_sparks_own_als_is_taken_as_vectors(session, spark, shop):
+    from pyspark.ml.recommendation import ALS
+
+    pairs = shop.interactions.select(pl.all().str.extract(r"(\d+)").cast(pl.Int32), rating=1.0)
+    model = ALS(userCol="user_id", itemCol="item_id", implicitPrefs=True, maxIter=2, numUserBlocks=2, numItemBlocks=2)
+    model = model.fit(frame(session, pairs))
+    lists = local(spark.fit(frame(session, pairs), model=model, method="none", k=5).recommend(k=5))
+    vectors = {f"{side}_vectors": pl.DataFrame(getattr(model, f"{side}Factors").toArrow()) for side in ("user", "item")}
+    expected = fairshot.fit(pairs, method="none", k=5, **vectors).recommend()
+    assert_same_lists(lists, expected.with_columns(pl.col("user_id", "item_id").cast(str)))
+    with pytest.raises(FairshotError, match="On Spark the model is"):
+        spark.fit(frame(session, pairs), model=model, method="gen")
+
+
+def test_a_worker_killed_part_way_changes_no_list(session, spark, policy, tmp_path):
+    psutil, mark = need("psutil"), tmp_path / "killed"
+    ours = psutil.Process().pid
+
+    def die_once(batches):
+        import psutil
+        from pyspark import TaskContext
+
+        for batch in batches:
+            yield batch
+            if TaskContext.get().partitionId() == 2 and not mark.exists():
+                mark.touch()
+                parents = psutil.Process().parents()
+                assert ours in [parent.pid for parent in parents]
+                os.kill(next(parent for parent in parents if parent.name() == "java").pid, signal.SIGKILL)
+
+    lists = spark.distribute(policy, session).recommend()
+    assert_same_lists(local(lists.mapInArrow(die_once, lists.schema)), policy.recommend())
+    assert mark.exists()
