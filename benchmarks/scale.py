@@ -1,69 +1,52 @@
-"""Each command on generated data, small and large: python benchmarks/scale.py"""
+"""Each command on generated data, small and large: python benchmarks/scale.py [SIZE...]"""
 
+import multiprocessing
+import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import polars as pl
+from generated import generate
 from quality import command
 
 # Users, warm items, new items, interactions.
-SIZES = ((500, 400, 100, 15_000), (20_000, 100_000, 5_000, 2_000_000), (112_292, 6_083, 3_041, 10_000_000))
-TOPICS, WORDS = 200, 50_000
+SIZES = {
+    "small": (500, 400, 100, 15_000),
+    "items": (20_000, 100_000, 5_000, 2_000_000),
+    "ml20m": (112_292, 6_083, 3_041, 10_700_000),
+    "ml200m": (1_122_920, 6_083, 3_041, 107_000_000),
+}
 
 
-def generate(folder: Path, users: int, warm: int, new: int, interactions: int) -> None:
-    """Items have a topic, which their words give away; users keep to three topics; popularity is skewed."""
-    generator, items = np.random.default_rng(0), warm + new
-    topics = min(TOPICS, items // 25)
-    topic = np.sort(generator.integers(topics, size=items))
-    words = (generator.zipf(1.3, (items, 20)) + np.where(np.arange(20) < 8, 1 + topic[:, None], 0) * 211) % WORDS
-    pl.DataFrame(
-        {
-            "item_id": np.arange(items),
-            "description": [" ".join(f"w{word}" for word in row) for row in words],
-            "category": [f"shelf {number // 5}" for number in topic],
-            "price": generator.lognormal(3, 1, items).round(2),
-        }
-    ).write_csv(folder / "items.csv")
-    activity, appeal = generator.lognormal(0, 1, users), np.cumsum(generator.lognormal(0, 1.5, items))
-    user = generator.choice(users, interactions * items // warm, p=activity / activity.sum())
-    tastes = (topics * generator.random((users, 3)) ** 2).astype(int)[user, generator.integers(3, size=len(user))]
-    edges = np.r_[0, appeal][np.searchsorted(topic, np.arange(topics + 1))]
-    item = np.searchsorted(appeal, generator.uniform(edges[tastes], edges[tastes + 1]))
-    item[:items] = np.arange(items)  # So that every warm item has an interaction.
-    pairs, later = pl.DataFrame({"user_id": user, "item_id": item}), (generator.permutation(items) < new)[item]
-    pairs.filter(~later).write_csv(folder / "interactions.csv")
-    pairs.filter(later).write_csv(folder / "truth.csv")
+def commands(folder: Path) -> dict[str, list[object]]:
+    interactions, items, truth, lists = (
+        folder / f"{name}.parquet" for name in ("interactions", "items", "truth", "lists")
+    )
+    policy, feedback = folder / "policy", folder / "feedback.parquet"
+    pl.scan_parquet(interactions).head(2000).with_columns(pl.col("user_id") + 7).sink_parquet(feedback)
+    return {
+        "fit": ["fit", interactions, "--items", items, "--pool", "new", "--out", policy],
+        "recommend": ["recommend", policy, "--out", lists],
+        "audit": ["audit", lists, "--truth", truth],
+        "audit --report": ["audit", lists, "--truth", truth, "--policy", policy, "--report", folder / "report.html"],
+        "explain": ["explain", policy, 0, 0],
+        "export": ["export", policy, "--out", folder / "vectors"],
+        "update": ["update", policy, "--feedback", feedback],
+    }
 
 
-def main() -> None:
-    print("| users | warm items | new items | rows | fit | recommend | audit |")
-    for size in SIZES:
-        with TemporaryDirectory() as name:
-            folder = Path(name)
-            generate(folder, *size)
-            policy, lists = folder / "policy", folder / "lists.parquet"
-            costs = [
-                command(
-                    "fit",
-                    folder / "interactions.csv",
-                    "--items",
-                    folder / "items.csv",
-                    "--pool",
-                    "new",
-                    "--out",
-                    policy,
-                ),
-                command("recommend", policy, "--out", lists),
-                command("audit", lists, "--truth", folder / "truth.csv"),
-            ]
-        cells = [
-            *(f"{count:,}" for count in size),
-            *(f"{seconds:.1f} s, {memory:.2f} GiB" for seconds, memory in costs),
-        ]
-        print("|", " | ".join(cells), "|", flush=True)
+def main(*names: str) -> None:
+    for name in names or SIZES:
+        with TemporaryDirectory() as scratch:
+            # In a process of its own, because a command's peak memory starts from its parent's.
+            maker = multiprocessing.get_context("spawn").Process(target=generate, args=(Path(scratch), *SIZES[name]))
+            maker.start()
+            maker.join()
+            rows = pl.scan_parquet(Path(scratch, "interactions.parquet")).select(pl.len()).collect().item()
+            print(f"{name}: {SIZES[name][0]:,} users, {SIZES[name][1]:,} + {SIZES[name][2]:,} items, {rows:,} rows")
+            for label, arguments in list(commands(Path(scratch)).items())[: 3 if name == "ml200m" else None]:
+                print("| {} | {:.1f} s, {:.2f} GiB |".format(label, *command(*arguments)), flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

@@ -55,3 +55,15 @@ def assert_same_lists(found, expected, near=1e-4):
     assert found.select("user_id", "rank").rows() == expected.select("user_id", "rank").rows()
     assert np.allclose(found["score"], expected["score"], rtol=near, atol=near)
     assert (found["item_id"] == expected["item_id"]).mean() > 0.99
+
+
+def slopes(function, values, step=1e-6):
+    """Central differences of `function()` in each entry of `values`."""
+    found = np.zeros(values.shape)
+    for at in np.ndindex(values.shape):
+        values[at] += step
+        high = function()
+        values[at] -= 2 * step
+        found[at] = (high - function()) / (2 * step)
+        values[at] += step
+    return found

@@ -13,11 +13,13 @@ Keys: TypeAlias = NDArray[np.uint64]
 Sparse: TypeAlias = sparse.csr_array[Any, tuple[int, int]]
 Arrays: TypeAlias = dict[str, NDArray[Any]]
 
+_COUNTED = 2**22
+
 
 def pairs_matrix(rows: Ints, columns: Ints, shape: tuple[int, int]) -> Sparse:
     """A matrix with a 1 at each pair, however often and in whatever order the pair is given."""
     index = np.int32 if max(*shape, len(rows)) < 2**31 else np.int64
-    pairs: tuple[Ints, Ints] = rows.astype(index), columns.astype(index)
+    pairs: tuple[Ints, Ints] = rows.astype(index, copy=False), columns.astype(index, copy=False)
     matrix: Sparse = sparse.csr_array((np.ones(len(rows), np.float32), pairs), shape=shape)
     matrix.data[:] = 1
     return matrix
@@ -54,9 +56,12 @@ def pattern(matrix: Sparse) -> Sparse:
 
 
 def merged(first: Sparse, second: Sparse) -> Sparse:
-    """The entries of both, with the higher value where both have one."""
-    rows, columns = np.r_[entry_rows(first), entry_rows(second)], np.r_[first.indices, second.indices]
-    return highest_matrix(rows, columns, np.r_[first.data, second.data], first.shape)
+    """The entries of both, whose rows are sorted, with the higher value where both have one."""
+    both = sparse.csr_array(pattern(first) + 2 * pattern(second)).sorted_indices()
+    values = np.full(both.nnz, -np.inf, np.float32)
+    values[both.data != 2] = first.data
+    values[both.data != 1] = np.maximum(values[both.data != 1], second.data)
+    return with_data(both, values)
 
 
 def within(pairs: Sparse, others: Sparse) -> Flags:
@@ -68,6 +73,8 @@ def within(pairs: Sparse, others: Sparse) -> Flags:
 
 def spread(matrix: Sparse, rows: Ints, columns: Ints, shape: tuple[int, int]) -> Sparse:
     """The matrix inside a larger one, in which its rows and its columns have these places."""
+    if shape == matrix.shape:
+        return matrix
     places = rows[entry_rows(matrix)], columns[matrix.indices]
     return sparse.csr_array((matrix.data, places), shape=shape)
 
@@ -81,8 +88,9 @@ def placed(values: NDArray[Any], rows: Ints, count: int) -> NDArray[Any]:
 
 def kept_entries(matrix: Sparse, kept: Flags) -> Sparse:
     """Some of the entries."""
-    starts = np.r_[0, np.cumsum(kept)][matrix.indptr].astype(matrix.indptr.dtype)
-    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], starts), shape=matrix.shape)
+    before = np.zeros(len(kept) + 1, matrix.indptr.dtype)
+    np.cumsum(kept, out=before[1:])
+    return sparse.csr_array((matrix.data[kept], matrix.indices[kept], before[matrix.indptr]), shape=matrix.shape)
 
 
 def row_sizes(matrix: Sparse) -> Ints:
@@ -92,7 +100,10 @@ def row_sizes(matrix: Sparse) -> Ints:
 
 def column_sizes(matrix: Sparse) -> Ints:
     """The number of entries in each column."""
-    return np.bincount(matrix.indices, minlength=matrix.shape[1])
+    sizes = np.zeros(matrix.shape[1], np.int64)
+    for start in range(0, matrix.nnz, _COUNTED):  # bincount makes a 64-bit copy of what it counts.
+        sizes += np.bincount(matrix.indices[start : start + _COUNTED], minlength=len(sizes))
+    return sizes
 
 
 def scaled_rows(matrix: Sparse, factors: Floats) -> Sparse:

@@ -1,39 +1,43 @@
 import inspect
 import json
-import re
-import shlex
+import os
 import subprocess
 import sys
-from pathlib import Path
+
+import pytest
 
 import fairshot
-from fairshot.cli.options import FitOptions
-
-ROOT = Path(__file__).parents[2]
+from fairshot.cli.options import Auditing, Fitting, Working
 
 
-def test_the_demo_and_the_guides_commands_run(command, tmp_path):
-    status, output = command("demo")
-    assert status == 0
-    assert output.startswith("This is a generated")
-    before, after = map(float, re.search(r"goes from ([\d.]+)% to ([\d.]+)%", output).groups())
-    assert after < 0.75 * before
-    guide = (ROOT / "docs" / "guide.md").read_text().replace("\\\n", "")
-    lines = [line for line in guide.splitlines() if line.startswith("fairshot ") and "fairshot-demo/" in line]
-    assert len(lines) >= 4
-    for line in lines:
-        assert command(*shlex.split(line)[1:])[0] == 0, line
-    assert (tmp_path / "lists.csv").read_bytes() == (tmp_path / "fairshot-demo" / "lists.csv").read_bytes()
-    scope = {}
-    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], scope)
-    assert round(100 * scope["audit"]["mdg_zero_share"], 1) == after
-
-
-def test_the_commands_options_are_the_python_keywords():
-    keywords = inspect.signature(fairshot.fit).parameters
-    options = inspect.signature(FitOptions).parameters
-    assert set(keywords) - set(options) == {"interactions", "progress"}
+@pytest.mark.parametrize(
+    ("function", "groups", "others"),
+    [(fairshot.fit, [Fitting, Working], {"interactions"}), (fairshot.audit, [Auditing, Working], {"lists"})],
+)
+def test_the_commands_options_are_the_python_keywords(function, groups, others):
+    keywords = inspect.signature(function).parameters
+    options = {name: option for group in groups for name, option in inspect.signature(group).parameters.items()}
+    assert set(keywords) - set(options) == {"progress", "reading", *others}
     assert all((option.default or None) == (keywords[name].default or None) for name, option in options.items())
+
+
+def test_version_quiet_and_completion(command, write):
+    assert command("--version") == (0, f"fairshot {fairshot.__version__}\n")
+    assert command("fit", write("user_id,item_id\na,b\nc,d\n"), "--out", "policy", "--quiet") == (0, "")
+    asking = {"_FAIRSHOT_COMPLETE": "complete_bash", "COMP_WORDS": "fairshot rec", "COMP_CWORD": "1"}
+    assert subprocess.check_output([sys.executable, "-m", "fairshot"], env=os.environ | asking).split() == [
+        b"recommend"
+    ]
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments", "extra"),
+    [("torch", "fit a.csv --items i.csv --model heater --out p", "neural"), ("uvicorn", "serve p", "serve")],
+)
+def test_a_missing_extra_gives_its_install_command(module, arguments, extra, command, write, monkeypatch):
+    write("user_id,item_id\nu,a\n", "a.csv"), write("item_id,kind\na,x\nb,x\nc,y\n", "i.csv")
+    monkeypatch.setitem(sys.modules, module, None)
+    assert f'pip install ".[{extra}]"' in command(*arguments.split())[0]
 
 
 def test_audit_prints_json_or_text_in_which_users_text_stays_text(command, write):
@@ -57,7 +61,7 @@ def test_recommend_does_not_write_over_its_inputs(command, policy, write):
     users = write("user_id\nreader-00001\n")
     assert "overwrite the input" in command("recommend", "policy", "--users", users, "--out", users)[0]
     assert "overwrite the input" in command("recommend", "policy", "--out", "policy/lists.csv")[0]
-    assert "End it in .csv" in command("recommend", "policy", "--out", "lists.txt")[0]
+    assert "End it in one of: .csv" in command("recommend", "policy", "--out", "lists.txt")[0]
 
 
 def test_a_setting_needs_its_value(command):

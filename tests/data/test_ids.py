@@ -4,8 +4,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from fairshot.data.ids import Vocabulary
-from fairshot.data.lists import read_lists, write_lists
+from fairshot.data.lists import read_lists
+from fairshot.data.output import write_table
 from fairshot.data.reader import Reader
+
+TEXT = st.text(min_size=1, max_size=6) | st.text("='+-@(|1.0,\"\n:", min_size=1, max_size=6)
+IDS = TEXT.filter(lambda id_: id_ == id_.strip())
 
 
 @pytest.mark.parametrize(
@@ -27,12 +31,12 @@ def test_the_first_column_decides_the_spelling():
     assert Vocabulary.of(pl.Series(["2.0", "1.0"]), pl.Series(["3", "2"])).ids.to_list() == ["1.0", "2.0", "3"]
 
 
-@pytest.mark.parametrize("suffix", ["csv", "tsv", "parquet"])
-@given(ids=st.lists(st.text(min_size=1, max_size=6).filter(lambda id_: id_ == id_.strip()), min_size=1, unique=True))
+@pytest.mark.parametrize("suffix", ["csv", "tsv", "csv.gz", "jsonl", "parquet", "xlsx"])
+@given(ids=st.lists(IDS, min_size=1, unique=True))
 def test_any_ids_survive_a_round_trip(suffix, ids, tmp_path_factory):
     path = tmp_path_factory.getbasetemp() / f"lists.{suffix}"
     lists = pl.DataFrame({"user_id": ids, "item_id": ids[::-1], "rank": 1})
-    write_lists([lists[:1], lists[1:]], path)
+    write_table([lists[:1], lists[1:]], path)
     read = read_lists(Reader(), path)
     assert read.users.ids.gather(read.user_rows).to_list() == ids
     assert read.items.ids.gather(read.item_rows).to_list() == ids[::-1]

@@ -1,3 +1,4 @@
+import gzip
 from datetime import date
 
 import numpy as np
@@ -6,7 +7,7 @@ import polars as pl
 import pytest
 
 from fairshot import FairshotError
-from fairshot.data.cells import AmbiguousError, as_days, as_numbers
+from fairshot.data.cells import AmbiguousError, as_days, as_numbers, as_seconds
 from fairshot.data.interactions import read_interactions
 from fairshot.data.reader import Reader
 
@@ -15,7 +16,7 @@ ROWS = [("u1", "007"), ("u2", "NA")]
 
 def rows(source, **options):
     pairs = read_interactions(Reader(**options), source, "interactions").likes()
-    return list(zip(pairs.user_ids, pairs.item_ids, strict=True))
+    return list(zip(*(side.ids.gather(side.codes) for side in (pairs.users, pairs.items)), strict=True))
 
 
 @pytest.mark.parametrize(
@@ -33,9 +34,13 @@ def rows(source, **options):
         'user_id,item_id,note\nu1,007,a 5" disk\nu2,NA,"two\nlines"\n',
         'user_id\titem_id\tname\nu1\t007\t"Weird Al" Y\nu2\tNA\tx\n',
         "user_id;item_id;rating\nu1;007;4,5\nu2;NA;1\nu3;x;0\nu4;x;-1\n",
+        "user_id::item_id\nu1::007\nu2::NA\n",
+        '{"userId": "u1", "sku": "007", "more": {"a": 1}}\r\n\n{"sku": "NA", "userId": "u2"}',
+        gzip.compress(b"user_id,item_id\nu1,007\nu2,NA\n"),
+        "user_id\titem_id\nu1\t007\nu2\tNA\n".encode("utf-16"),
         f"user_id,item_id,note\nu1,007,{'x' * 200_000}\nu2,NA,\n",
     ],
-    ids=range(13),
+    ids=range(17),
 )
 def test_a_file_as_people_save_it_reads_as_the_clean_one(text, write):
     assert rows(write(text)) == ROWS
@@ -76,6 +81,9 @@ def test_options_name_other_columns_and_say_what_a_like_is(write):
         ('user_id,item_id\na,b\nc,"d\ne,f\n', "row 3, cannot be read"),
         ("user_id,item_id,rating\na,b,good\n", "row 2, column rating: expected a finite number, but found 'good'"),
         ("user_id,item_id,rating\na,b,0\n", "no likes"),
+        ("user_id,item_id\na,1.23457E+18\n", "row 2, column item_id: a spreadsheet has rounded"),
+        ('{"user_id": "a", "item_id": "b"}\n\n{"user_id": \n', "row 3, is not JSON"),
+        (b"\x1f\x8b\x08", ""),
         ("user_id,item_id\na,b\nTotal,1\n", "row 3, column user_id: 'Total' looks like a footer"),
         (b"user_id,item_id\na,caf\xe9\n", "row 2, is not UTF-8"),
         (b"PK\x03\x04", "workbook"),
@@ -123,3 +131,8 @@ def test_an_ambiguous_column_is_never_guessed(parse, cells):
     with pytest.raises(AmbiguousError) as error:
         parse(pl.Series(cells))
     assert error.value.position == 1
+
+
+def test_moments_keep_their_time_of_day_and_their_zone():
+    cells = ["1970-01-02", "1970-01-02 01:30", "1970-01-02T01:30:15+01:00", "2 Jan 1970 12:05 am", "2 Jan 1970 1:00 PM"]
+    assert (as_seconds(pl.Series(cells)) - 86400).to_list() == [0, 5400, 1815, 300, 46800]

@@ -3,16 +3,17 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from fairshot.fairness.prices import Solution, choose_floor, hold_floor
 from scipy import sparse
 from scipy.special import expit
 
+from fairshot.fairness.base import Problem
 from fairshot.fairness.budget import Budget
 from fairshot.fairness.calibration import Standardised, calibrate
+from fairshot.fairness.candidates import Runs
+from fairshot.fairness.floors import choose_floor, hold_floor
 from fairshot.fairness.kernel_features import gaussian_features
-from fairshot.fairness.market import Outcome, open_market
-from fairshot.fairness.pricing import Scale
 from fairshot.fairness.sharpen import _clearly_helps
+from fairshot.fairness.shelf import Shelf
 from fairshot.metrics.hits import discount
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
@@ -29,16 +30,18 @@ def world():
     base = Product(users, rng.normal(0, 0.8, (ITEMS, 5)).astype(np.float32))
     truth = expit(base.table(EVERYONE) - 3.5)
     likes = sparse.csr_array((rng.random(truth.shape) < truth).astype(np.float32))
-    standard = Standardised.of(base, base, sparse.csr_array((USERS, 1)), 0)
-    calibrator, _ = calibrate(standard, likes, 0)
+    nothing = sparse.csr_array(base.shape, dtype=np.float32)
+    counts, keys, pool = np.zeros(ITEMS), np.zeros(USERS, np.uint64), np.arange(ITEMS)
+    problem = Problem(base, nothing, nothing, None, counts, counts, keys, None, pool[:0], pool, (5, K), 0.01, 0)
+    standard = Standardised.of(base, problem)
+    calibrator, _ = calibrate(standard, likes, nothing, 0)
     chances = calibrator.chances(standard.scorer.table(EVERYONE), standard.traits, standard.standings)
-    scale = Scale.of(standard, calibrator, K, 0)
-    market = open_market(standard, base, scale, calibrator, sparse.csr_array(base.shape), (5, K), 0)
-    return SimpleNamespace(**locals(), free=Solution.free(market))
+    shelf = Shelf(standard, calibrator, problem)
+    return SimpleNamespace(**locals(), scale=shelf.scale, market=shelf.market, free=shelf.free)
 
 
 def outcome(*parts):
-    return Outcome(np.ones(len(parts)), np.array(parts)[:, None], 0)
+    return np.array(parts)[:, None]
 
 
 def test_calibration_recovers_the_true_chances(world):
@@ -54,7 +57,7 @@ def test_chances_rise_with_the_score_for_every_user(world):
 def test_no_prices_means_the_same_lists(world):
     scorer = world.scale.priced(world.standard, np.zeros(ITEMS), world.market.pivots)
     assert np.mean(rank(scorer, K).columns == rank(world.base, K).columns) > 0.9999
-    np.testing.assert_allclose(world.free.outcome.mdg, world.market.base_outcome().mdg, atol=1e-4)
+    np.testing.assert_allclose(world.free.outcome.mdg, world.market.outcome_of(world.market.base_lists).mdg, atol=1e-4)
 
 
 def test_the_market_foresees_the_lists_that_are_served(world):
@@ -76,25 +79,42 @@ def test_prices_lift_the_buried_items_to_the_floor_and_no_others(world):
 
 def test_a_larger_budget_buys_a_higher_floor_and_is_kept(world):
     budgets = [Budget(loss, np.zeros(2), np.zeros(2), 0) for loss in (0.005, 0.02)]
-    solutions = [choose_floor(world.market, world.free, budget, 8) for budget in budgets]
+    solutions = [choose_floor(world.market, world.free, budget, 8)[0] for budget in budgets]
     assert 0 < solutions[0].floor < solutions[1].floor
     for budget, solution in zip(budgets, solutions, strict=True):
-        assert 0.8 * budget.max_loss < budget.cost(world.free.outcome, solution.outcome).max() <= budget.max_loss
+        assert (
+            0.8 * budget.max_loss < budget.cost(world.free.outcome.ndcg, solution.outcome.ndcg).max() <= budget.max_loss
+        )
+
+
+def test_a_cost_that_the_candidates_hide_is_still_kept_to(world):
+    shelf, runs = Shelf(world.standard, world.calibrator, world.problem), world.market.candidates
+    buried = np.argsort(world.free.outcome.mdg)[:40]
+    kept = ~np.isin(runs.columns, buried) | (np.arange(len(runs.columns)) % 10 == 0)
+    blind = Runs(np.r_[0, np.cumsum(kept)][runs.starts], runs.columns[kept], runs.scores[kept], runs.chances[kept])
+    shelf.market = replace(shelf.market, candidates=blind)
+    solution, _ = shelf.solve(None, Budget(0.005), 7)
+    lists = rank(shelf.scorer(solution), K).columns, rank(world.base, K).columns
+    shares = world.scale.shares(EVERYONE, (K,))
+    fair, base = (
+        (np.take_along_axis(world.chances, one, 1) * discount(np.arange(1, K + 1)) * shares).sum() for one in lists
+    )
+    assert 0.001 < 1 - fair / base < 0.0052
 
 
 def test_a_floor_that_leaves_more_items_unreached_is_not_taken(world):
     worse = replace(world.free.outcome, zero_share=world.free.outcome.zero_share + 0.01)
     market = SimpleNamespace(outcome=lambda prices: worse)
-    assert choose_floor(market, world.free, Budget(0.5, np.zeros(2), np.zeros(2), 0), 3) is world.free
+    assert choose_floor(market, world.free, Budget(0.5, np.zeros(2), np.zeros(2), 0), 3)[0] is world.free
 
 
 def test_the_budget_by_hand():
     # The cost is 2%, and its noise 0.1 × hypot(.03, .01) = 0.32%. With a gain of 2% the net is −0.04%.
     free, priced = outcome(0.6, 0.4), outcome(0.57, 0.41)
     budget = Budget(0.007, gain=np.array([0.02]), doubt=np.zeros(1), item_error=0.1)
-    assert budget.allows(free, priced)
-    assert not replace(budget, max_loss=0.006).allows(free, priced)
-    assert not replace(budget, doubt=np.array([0.003])).allows(free, priced)
+    assert budget.used(free, priced) < 1
+    assert replace(budget, max_loss=0.006).used(free, priced) > 1
+    assert replace(budget, doubt=np.array([0.003])).used(free, priced) > 1
 
 
 def test_a_measured_cost_corrects_the_expected_one_unless_it_is_noise():
@@ -122,4 +142,4 @@ def test_kernel_features_multiply_to_the_kernel():
     points, content = rng.standard_normal((40, 3), np.float32), rng.random((40, 4), np.float32)
     features = gaussian_features(points, sparse.csr_array(content), 0.25, np.arange(40), 0)
     apart = [np.square(side[:, None] - side).sum(axis=2) for side in (points, content)]
-    np.testing.assert_allclose(features @ features.T, np.exp(-0.5 * apart[0] - 0.25 * apart[1]), atol=1e-3)
+    np.testing.assert_allclose(features @ features.T, np.exp(-0.25 * apart[0] - 0.25 * apart[1]), atol=1e-3)

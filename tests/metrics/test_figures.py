@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from fairshot.arrays import pairs_matrix
+from fairshot.metrics.exposure import Targets, gini
 from fairshot.metrics.hits import Hits
 from fairshot.metrics.holdout import Holdout, budget_cutoffs
 from fairshot.metrics.intervals import bootstrap
@@ -42,4 +45,24 @@ def test_the_interval_of_a_mean_is_the_textbook_one():
 def test_cutoffs_reach_as_far_into_the_holdout_as_into_the_pool():
     assert budget_cutoffs(15) == (5, 15)
     likes = pairs_matrix(np.array([0]), np.array([0]), (2, 300))
-    assert Holdout.of(likes, 100, 900, 0).cutoffs == (2, 5, 10, 33)
+    assert Holdout.of(likes, likes * 0, 100, 900, 0).cutoffs == (2, 5, 10, 33)
+
+
+@pytest.mark.parametrize(
+    ("target", "percents"),
+    [("twix", [39, 26, 17, 17]), ("quality", [50, 33, 17, 0]), ("balanced", [25] * 4), ("historical", [67, 25, 8, 0])],
+)
+def test_targets_give_tables_1_and_2_of_twix(target, percents):
+    shares = Targets(target=target, threshold=0.4).shares(np.array([0.9, 0.6, 0.3, 0]), np.array([0.8, 0.3, 0.1, 0]))
+    assert np.round(100 * shares).tolist() == percents
+
+
+def test_the_threshold_is_a_percentile_of_the_positive_qualities():
+    quality = np.r_[np.zeros(50), 1:12]
+    assert Targets().defined_shares(quality, quality)[[0, 50, 52]] == pytest.approx(np.array([2, 2, 3]) / 66)
+
+
+@given(st.lists(st.integers(0, 9), min_size=1).filter(any))
+def test_gini_is_half_the_relative_mean_difference(values):
+    values = np.sort(np.array(values, float))
+    assert gini(values) == pytest.approx(np.abs(values[:, None] - values).mean() / (2 * values.mean()))

@@ -2,9 +2,11 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
+from scipy import sparse
 
 import fairshot
 from fairshot import FairshotError
+from fairshot.policy import outcome
 
 
 def test_lists_do_not_depend_on_threads_or_on_the_order_of_rows_and_columns(shop, policy):
@@ -17,7 +19,19 @@ def test_lists_do_not_depend_on_threads_or_on_the_order_of_rows_and_columns(shop
 
 def test_pandas_frames_give_the_same_lists(shop, policy):
     interactions, items = (pd.DataFrame(table.to_dict(as_series=False)) for table in (shop.interactions, shop.items))
-    assert fairshot.fit(interactions, items=items, pool="new", k=10).recommend().equals(policy.recommend())
+    lists = fairshot.fit(interactions, items=items.set_index("item_id"), pool="new", k=10).recommend()
+    assert isinstance(lists, pd.DataFrame)
+    assert pl.from_pandas(lists).equals(policy.recommend())
+
+
+def test_frames_come_back_in_the_callers_kind_and_integer_ids_as_integers():
+    pairs = pl.DataFrame({"user_id": [1, 2], "item_id": [10, 11]})
+    lists = fairshot.fit(pairs.to_arrow(), k=1).recommend()
+    assert lists.select(["user_id", "item_id"]).to_pylist() == [
+        {"user_id": 1, "item_id": 11},
+        {"user_id": 2, "item_id": 10},
+    ]
+    assert fairshot.fit(sparse.eye_array(2), k=1).recommend(frame="pandas")["item_id"].tolist() == [1, 0]
 
 
 def test_the_summary_says_what_was_read_and_chosen(shop, policy):
@@ -37,11 +51,31 @@ def test_the_summary_says_what_was_read_and_chosen(shop, policy):
     assert (summary.model, summary.method, summary.holdout.in_sample) == ("content", "opportunity", False)
 
 
-def test_the_default_pool_says_that_its_lists_are_the_base_ones(shop):
-    policy = fairshot.fit(shop.interactions, items=shop.items)
-    assert "Add --pool new" in policy.summary.notes[0]
-    assert len(policy.items) == shop.items.height
-    assert policy.recommend().join(shop.interactions, on=["user_id", "item_id"]).is_empty()
+def test_the_defaults_follow_from_the_inputs(shop):
+    for items, expected in ((shop.items, ("content", "opportunity")), (None, ("als", "exposure"))):
+        policy = fairshot.fit(shop.interactions, items=items)
+        assert (policy.summary.model, policy.summary.method, policy.summary.repaired) == (*expected, True)
+        assert policy.recommend().join(shop.interactions, on=["user_id", "item_id"]).is_empty()
+
+
+def test_repeats_merge_to_the_highest_value_in_any_order():
+    rows = [("u", "a", 1), ("u", "a", 4), ("u", "b", 0), ("u", "b", -2), ("v", "c", 2)]
+    for order in (rows, rows[::-1]):
+        policy = fairshot.fit(pl.DataFrame(order, ["user_id", "item_id", "rating"], orient="row"))
+        assert policy.data.met.data.tolist() == [4, 0, 2]
+        assert "5 rows, 2 users and 3 items; 2 repeats were merged; 1 pairs are not likes" in policy.summary.read[0]
+        assert policy.recommend(["u"])["item_id"].to_list() == ["c"]
+
+
+@pytest.mark.parametrize("options", [{"pool": "new"}, {"method": "exposure", "max_loss": 5}])
+def test_users_streamed_past_a_sample_get_as_good_a_policy(options, shop, monkeypatch):
+    whole = fairshot.fit(shop.interactions, items=shop.items, k=10, **options)
+    monkeypatch.setattr(outcome, "_USERS_AT_ONCE", 500)
+    monkeypatch.setattr(outcome, "_WORTH_STREAMING", 2)
+    monkeypatch.setattr(outcome, "enough_users", lambda *_: 1)
+    streamed = fairshot.fit(shop.interactions, items=shop.items, k=10, **options)
+    assert not np.array_equal(streamed.prices, whole.prices)
+    assert streamed.recommend().join(whole.recommend(), on=["user_id", "item_id"]).height > 0.85 * 12_000
 
 
 @pytest.mark.parametrize("new", [1, 3, 12])
@@ -56,7 +90,7 @@ def test_a_pool_of_few_items_is_listed_whole(new, shop):
 
 def test_a_holdout_too_small_to_measure_on_does_not_switch_fairness_off(shop):
     summary = fairshot.fit(shop.interactions, items=shop.items, holdout=shop.truth.head(3), pool="new").summary
-    assert "holdout is too small" in summary.notes[0]
+    assert "holdout is too small" in summary.read[-1]
     assert summary.notes[-1].startswith("Promoted")
 
 
@@ -88,23 +122,27 @@ def test_ids_are_spelled_as_in_the_catalogue_else_as_in_the_interactions():
     items = pl.DataFrame({"item_id": ["0.0", "1.0", "7.0"]})
     policy = fairshot.fit(pairs, items=items, user_vectors=np.ones((1, 1)), item_vectors=np.ones((2, 1)))
     assert policy.recommend().rows() == [("0.0", "1.0", 1, 1.0)]
-    assert "1 items in The items table have no vector" in policy.summary.notes[0]
+    assert "2 of the 3 items of The items table are in The item vectors" in policy.summary.read[0]
 
 
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        (lambda shop: {"items": None}, "Nothing describes the new items"),
-        (lambda shop: {"items": shop.items.select("item_id")}, "needs a catalogue with a column"),
+        (lambda shop: {"items": None}, "There are no new items"),
+        (lambda shop: {"items": shop.items.select("item_id")}, "needs a catalogue .* with a column"),
         (lambda shop: {"items": shop.items.select(pl.col("item_id") + "x")}, "no item id in common"),
         (lambda shop: {"items": shop.items.join(shop.interactions, on="item_id", how="semi")}, "no new items"),
-        (lambda shop: {"holdout": shop.interactions.head(3)}, "3 items of The holdout table are also in"),
+        (lambda shop: {"holdout": shop.interactions.head(3)}, "3 pairs of The holdout table are also in"),
         (lambda shop: {"user_vectors": np.ones((1, 1))}, "together"),
         (lambda shop: {"warm_after": 10**6}, "nothing to learn from"),
         (lambda shop: {"method": "oportunity"}, "Did you mean opportunity"),
         (lambda shop: {"set": {"sharpn": False}}, "Did you mean sharpen"),
         (lambda shop: {"set": {"penalty": -1}}, "penalty cannot be -1"),
-        (lambda shop: {"pool": "all", "method": "opportunity"}, "Add --pool new"),
+        (lambda shop: {"provider": "author", "method": "gen"}, "cannot work by provider"),
+        (lambda shop: {"items": None, "provider": "author"}, "needs --items"),
+        (lambda shop: {"method": "exposure", "set": {"quality": "title"}}, "expected a quality from 0 up"),
+        (lambda shop: {"min_rating": 4}, "needs ratings"),
+        (lambda shop: {"model": "als", "scores": shop.truth}, "only one of"),
         (lambda shop: {"k": 10**9}, "k cannot be"),
         (lambda shop: {"max_loss": float("nan")}, "max_loss cannot be"),
         (lambda shop: {"threads": 0}, "threads must be"),

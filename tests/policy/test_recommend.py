@@ -1,8 +1,9 @@
-import multiprocessing
-
+import numpy as np
 import polars as pl
 import pytest
 import reference
+from hypothesis import given
+from hypothesis import strategies as st
 
 import fairshot
 from fairshot import FairshotError
@@ -83,8 +84,16 @@ def test_a_tie_depends_on_the_ids_and_not_on_who_else_is_there():
     assert all([item for item in many[user] if item != "a"] == few[user] for user in few)
 
 
-@pytest.mark.skipif("fork" not in multiprocessing.get_all_start_methods(), reason="no fork")
-def test_a_forked_child_is_refused_rather_than_left_hanging(small, tmp_path):
-    small.save(tmp_path / "policy")
-    with multiprocessing.get_context("fork").Pool(1) as pool, pytest.raises(FairshotError, match="spawn"):
-        pool.apply_async(fairshot.load, (tmp_path / "policy",)).get(30)
+@given(st.data())
+def test_lists_are_full_and_hold_nothing_seen_excluded_or_repeated(data):
+    users, items = data.draw(st.integers(1, 5)), data.draw(st.integers(1, 9))
+    some_pairs = st.lists(st.tuples(st.integers(0, users - 1), st.integers(0, items - 1)), min_size=1)
+    seen, excluded, k = data.draw(some_pairs), data.draw(some_pairs), data.draw(st.integers(1, 10))
+    candidates = data.draw(st.sets(st.integers(0, items - 1), min_size=1))
+    values = np.array(data.draw(st.lists(st.integers(-1, 1), min_size=items, max_size=items)))[:, None]
+    policy = fairshot.fit(pairs(*seen), user_vectors=np.ones((users, 1)), item_vectors=values, k=k)
+    lists = reference.as_dict(policy.recommend(range(users + 1), candidates=candidates, exclude=pairs(*excluded)))
+    for user in range(users + 1):
+        eligible = {item for item in candidates if (user, item) not in seen + excluded}
+        assert set(lists.get(user, [])) <= eligible
+        assert len(set(lists.get(user, []))) == len(lists.get(user, [])) == min(k, len(eligible))

@@ -31,9 +31,11 @@ def test_a_policy_of_every_format_version_still_opens(version):
     lists, expected = fairshot.load(SAVED / f"v{version}").recommend(), pl.read_csv(SAVED / f"v{version}.csv")
     assert lists.drop("score").rows() == expected.drop("score").rows()
     assert lists["score"].to_list() == pytest.approx(expected["score"].to_list(), abs=1e-5)
+    arrival = pl.DataFrame({"item_id": ["fresh"], "genres": ["Crime"], "author": ["Author 1"], "written": [2020]})
+    assert "fresh" in fairshot.load(SAVED / f"v{version}").updated(items=arrival).recommend()["item_id"]
 
 
-@pytest.mark.parametrize("step", range(4))
+@pytest.mark.parametrize("step", range(5))
 def test_a_save_that_stops_at_any_step_loses_nothing(step, policy, folder, monkeypatch):
     steps, real = iter(range(9)), Path.replace
 
@@ -84,7 +86,7 @@ def test_a_damaged_or_later_policy_is_refused_by_name(damage, message, folder):
 
 
 def test_arrays_that_do_not_fit_never_reach_a_kernel(policy, folder):
-    replace(policy, scorer_rows=policy.scorer_rows + 5).save(folder)
+    replace(policy, scored_rows=policy.scored_rows + 5).save(folder)
     with pytest.raises(FairshotError, match="do not fit together"):
         fairshot.load(folder)
 

@@ -6,6 +6,7 @@ import pytest
 import reference
 from hypothesis import given
 from hypothesis import strategies as st
+from needs import need
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
@@ -102,3 +103,17 @@ def test_top_k_works_in_a_forked_child():
     expected = top_k(users, items, 5)[0]
     with multiprocessing.get_context("fork").Pool(1) as pool:
         assert np.array_equal(pool.apply_async(top_k, (users, items, 5)).get(60)[0], expected)
+
+
+@pytest.mark.parametrize("draw", ["standard_normal", "poisson"])
+def test_a_pytorch_device_gives_the_engines_lists_with_ties_and_exclusions(draw):
+    need("torch")
+    generator = np.random.default_rng(0)
+    users, items = (np.round(8 * getattr(generator, draw)(size=(count, 4))) for count in (300, 40))
+    exclude = sparse.csr_array(generator.random((300, 40)) < np.linspace(0, 1, 300)[:, None])
+    for k in (5, 40):
+        np.testing.assert_array_equal(
+            *(top_k(users, items, k, exclude=exclude, device=device) for device in (None, "cpu"))
+        )
+    with pytest.raises(FairshotError, match="finds no device cuda:99"):
+        top_k(users, items, device="cuda:99")

@@ -31,7 +31,7 @@ def test_tiles_equal_the_plain_product(pair):
 
 def test_moments_equal_numpys(pair):
     scorer, scores = pair
-    np.testing.assert_allclose(scorer.moments(), [scores.mean(axis=1), scores.std(axis=1)], atol=1e-5)
+    np.testing.assert_allclose(scorer.moments, [scores.mean(axis=1), scores.std(axis=1)], atol=1e-5)
 
 
 def test_each_change_keeps_the_form_and_does_what_it_says(pair):

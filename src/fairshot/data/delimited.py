@@ -99,4 +99,4 @@ def read_delimited(text: str, name: str, roles: Sequence[Role]) -> Grid:
             cells = pl.read_csv(body.encode(), has_header=False, separator=layout.separator, schema=schema)
     if cells is None:
         cells = pl.DataFrame(_irregular_rows(body, layout, name), schema=schema, orient="row")
-    return Grid(layout.headers, cells, layout.rows_above, typed=True)
+    return Grid(layout.headers, cells, layout.rows_above, typed=True, delimited=True)

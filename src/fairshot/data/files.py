@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
+import polars as pl
+
 from fairshot.errors import FairshotError
 
 PARTIAL = ".partial"
@@ -22,8 +24,8 @@ def writing(path: Path) -> Iterator[None]:
     """Turn the system's errors into one that names what was being written."""
     try:
         yield
-    except OSError as error:
-        raise FairshotError(f"Cannot write {path}: {error.strerror or error}.") from None
+    except (OSError, pl.exceptions.ComputeError) as error:  # Polars reports a full disk as the second.
+        raise FairshotError(f"Cannot write {path}: {getattr(error, 'strerror', None) or error}.") from None
 
 
 @contextmanager

@@ -23,6 +23,7 @@ class Grid:
     cells: pl.DataFrame
     rows_above: int = 0
     typed: bool = False  # By a person, perhaps, who may have added a footer.
+    delimited: bool = False
 
 
 @dataclass(frozen=True)

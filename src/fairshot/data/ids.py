@@ -10,6 +10,7 @@ import polars as pl
 from fairshot.arrays import Flags, Ints
 from fairshot.errors import FairshotError
 
+_JOINED = 2**24
 _FLOAT_SPELLING = r"^(-?\d+)\.0+$"
 
 
@@ -87,7 +88,10 @@ class Coded:
         distinct = cells.unique()
         ids = distinct.cast(pl.String)
         order = ids.arg_sort()
-        return cls(ids.gather(order), _positions(cells, distinct.gather(order)), cells.dtype.is_integer())
+        ordered = distinct.gather(order)
+        # A join takes several times its input's memory, so a long column goes in pieces.
+        codes = [_positions(cells[start : start + _JOINED], ordered) for start in range(0, len(cells) or 1, _JOINED)]
+        return cls(ids.gather(order), np.concatenate(codes), cells.dtype.is_integer())
 
     def rows_in(self, vocabulary: Vocabulary) -> Ints:
         """Each row's id as a row of the vocabulary, or -1."""

@@ -68,11 +68,13 @@ class Pairs:
 
 
 def _pairs(reader: Reader, table: Table, column: str | None) -> Pairs:
-    values = np.ones(table.frame.height) if column is None else table.numbers(column)
+    values = np.ones(table.frame.height, np.float32) if column is None else table.numbers(column)
     if column and len(huge := np.flatnonzero(np.abs(values) > LARGEST)):
         raise table.error(int(huge[0]), column, f"expected a number within ±{LARGEST:g}")
     liked = values > 0 if reader.min_rating is None or column is None else values >= reader.min_rating
-    return Pairs(table.name, table.coded(reader.user), table.coded(reader.item), values.astype(np.float32), liked)
+    return Pairs(
+        table.name, table.coded(reader.user), table.coded(reader.item), values.astype(np.float32, copy=False), liked
+    )
 
 
 def read_interactions(reader: Reader, source: Source, label: str, known: Known | None = None) -> Pairs:

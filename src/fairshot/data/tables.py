@@ -23,7 +23,7 @@ class Table:
     name: str
     frame: pl.DataFrame
     rows: pl.Series
-    typed: bool = False  # Whether it may have been through a spreadsheet.
+    delimited: bool = False  # And so, perhaps, saved by a spreadsheet or for one.
 
     def find(self, role: Role) -> str | None:
         """The column that plays the role, if any."""
@@ -72,7 +72,7 @@ class Table:
         if cells.has_nulls():
             raise self.error(cells.is_null().arg_true()[0], column, f"the {role.name} id is empty")
         coded = Coded.of(cells)
-        if not self.typed:
+        if not self.delimited:
             return coded
         if coded.ids.str.contains(_ROUNDED).any():
             position = cells.str.contains(_ROUNDED).arg_true()[0]

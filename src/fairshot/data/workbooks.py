@@ -2,8 +2,10 @@
 
 import io
 import zipfile
-from collections.abc import Iterable, Sequence
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from tempfile import TemporaryDirectory
+from typing import Any, BinaryIO
 
 import fastexcel
 import polars as pl
@@ -49,10 +51,23 @@ def read_workbook(data: bytes, name: str, roles: Sequence[Role]) -> Grid:
     return found[chosen[0]][1]
 
 
+@contextmanager
+def _workbook(file: BinaryIO, options: dict[str, bool]) -> Iterator[Any]:
+    """The library builds it from temporary files, which it would leave behind after a failure."""
+    with TemporaryDirectory() as folder:
+        book = xlsxwriter.Workbook(packed := io.BytesIO(), options | {"tmpdir": folder})
+        yield book
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise OSError(str(error)) from None
+    file.write(packed.getbuffer())
+
+
 def write_workbook(blocks: Iterable[pl.DataFrame], file: BinaryIO, name: str) -> None:
     """One sheet, in which text stays text whatever it starts with."""
     options = {"constant_memory": True, "strings_to_formulas": False, "strings_to_urls": False}
-    with xlsxwriter.Workbook(file, options) as book:
+    with _workbook(file, options) as book:
         sheet, written = book.add_worksheet(), 0
         sheet.add_write_handler(str, lambda sheet, *cell: sheet.write_string(*cell))
         for block in blocks:

@@ -47,16 +47,17 @@ class Problem:
     seed: int
     trial: "Trial | None" = None  # None in an update, and where there is too little data for one.
     earlier: Earlier | None = None
+    everyone: int | None = None  # The number of users, where these are a sample.
 
     @cached_property
     def base(self) -> Product:
         """The scorer of the pool."""
-        return self.scorer.for_items(self.pool_rows)
+        return self.scorer if len(self.pool_rows) == self.scorer.shape[1] else self.scorer.for_items(self.pool_rows)
 
     @cached_property
     def barred(self) -> Sparse:
         """Users × pool: what may not be listed."""
-        return self.met[:, self.pool_rows]
+        return self.met if len(self.pool_rows) == self.met.shape[1] else self.met[:, self.pool_rows]
 
     @cached_property
     def new(self) -> Flags:
@@ -72,6 +73,10 @@ class Problem:
     def k(self) -> int:
         """The slots that a list can fill."""
         return min(self.cutoffs[-1], len(self.pool_rows))
+
+    @property
+    def population(self) -> int:
+        return self.everyone or self.scorer.shape[0]
 
     def owners(self, counted: Flags) -> Sparse:
         """Whom a floor or a target is for, by the pool: each counted item, or its providers with their shares."""
@@ -121,6 +126,7 @@ class Method(Settings):
 
     needs_every_score: ClassVar[bool] = False  # And so cannot work on a table of candidates.
     knows_providers: ClassVar[bool] = False
+    works_on_a_sample: ClassVar[bool] = False  # Its `Repair` has `for_others`, if it changes anything.
 
     @abstractmethod
     def repair(self, problem: Problem) -> Repair:

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy import optimize
 
 from fairshot.arrays import Arrays, Flags, Floats, Ints, Sparse, pattern, row_sizes, sample
 from fairshot.fairness.base import Problem
@@ -131,6 +130,8 @@ class Calibrator:
 
 def calibrate(standard: Standardised, matches: Sparse, barred: Sparse, seed: int) -> tuple[Calibrator, float]:
     """Fit on held-out matches. Also gives the relative error of the matches that it then expects for one item."""
+    from scipy import optimize  # A quarter of a second that only fitting should pay.
+
     groups = [np.flatnonzero(standard.standings[:, 2] == flag) for flag in (0, 1)]
     items = np.sort(np.concatenate([sample(group, _MOST_ITEMS, seed) for group in groups]))
     users = sample(np.arange(matches.shape[0]), max(_FEWEST_USERS, _MOST_CELLS // len(items)), seed)

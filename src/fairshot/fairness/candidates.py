@@ -71,11 +71,14 @@ class Survey:
     bars: Floats  # The readiness from which a user has the item as a candidate.
 
 
+def enough_users(items: int, k: int) -> int:
+    """For each item's exposure and expected MDG to be steady."""
+    return min(max(_FEWEST_USERS, _SLOTS_AN_ITEM * items // k), _MOST_CANDIDATES // ((_OWN_REACH + _ITEM_REACH) * k))
+
+
 def sampled_users(problem: Problem) -> Ints:
-    """Enough users for each item's exposure and expected MDG to be steady."""
-    (users, items), k = problem.base.shape, problem.k
-    enough = min(max(_FEWEST_USERS, _SLOTS_AN_ITEM * items // k), _MOST_CANDIDATES // ((_OWN_REACH + _ITEM_REACH) * k))
-    return sample(np.arange(users), enough, problem.seed)
+    """The users to solve prices on."""
+    return sample(np.arange(problem.base.shape[0]), enough_users(len(problem.pool_rows), problem.k), problem.seed)
 
 
 def survey(standard: Standardised, scale: Scale, calibrator: Calibrator, problem: Problem) -> Survey:

@@ -59,7 +59,7 @@ class Exchange(Owned):
         self._rows = sampled_users(problem)
         self._sample, self._barred = self._weighted.for_users(self._rows), problem.barred[self._rows]
         self._shares = scale.shares(self._rows, problem.cutoffs)
-        self.sampled = len(self._rows) / problem.base.shape[0]
+        self.sampled = len(self._rows) / problem.population
         self.owners, self.basis = owners_and_basis(problem)
         self.free = self.position(np.zeros(self.owners.shape[0]), 0)
         self.targets = targets.shares(*self.basis) * self.free.exposure.sum()

@@ -8,7 +8,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import Field
 
-from fairshot.arrays import Floats
+from fairshot.arrays import Floats, column_sizes
 from fairshot.fairness.base import TOO_LITTLE_DATA, Figures, Method, Problem, Repair, Trial
 from fairshot.fairness.budget import Budget
 from fairshot.fairness.calibration import Calibrator, Standardised, calibrate
@@ -37,7 +37,7 @@ class _Path:
 class Exposure(Method, Targets):
     """Prices of either sign minimise the expected NDCG lost, plus `strength` times the squared distance from target."""
 
-    knows_providers = True
+    knows_providers = works_on_a_sample = True
 
     strength: Annotated[float, Field(gt=0, le=10_000)] | None = None
 
@@ -147,9 +147,7 @@ def _notes(exchange: Exchange, end: Position, problem: Problem) -> list[str]:
     if small := int(((targets > 0) & (targets < discount(problem.k))).sum()):
         notes.append(f"{small:,} {owners} have a target under one slot's worth, which one batch of lists cannot meet.")
     # No item can do better than first place in every list that it may be in.
-    most = exchange.owners @ (
-        problem.base.shape[0] - np.bincount(problem.barred.indices, minlength=len(problem.pool_rows))
-    )
+    most = exchange.owners @ (problem.population * (1 - column_sizes(problem.barred) / problem.barred.shape[0]))
     if (beyond := np.maximum(targets - most, 0)).any():
         notes.append(
             f"{np.count_nonzero(beyond):,} {owners} have too few users left to reach their targets: "

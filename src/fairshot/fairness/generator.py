@@ -9,7 +9,7 @@ from fairshot.fairness.mmd import Bins, Samples
 from fairshot.models.adam import AdamW
 
 _WIDTHS = 1, 50, 50, 1
-_SAMPLES = 500
+_SAMPLES = 400
 _RATE = 0.01
 
 
@@ -18,13 +18,16 @@ class Generator:
 
     def __init__(self, bins: Bins, start: float, seed: int) -> None:
         self._bins, self._draws = bins, np.random.default_rng(seed)
-        self.weights = [self._draws.normal(0, inputs**-0.5, (inputs, outputs)) for inputs, outputs in pairwise(_WIDTHS)]
-        self.biases = [np.zeros(width) for width in _WIDTHS[1:]]
+        self.weights = [
+            self._draws.standard_normal((inputs, outputs), np.float32) / inputs**0.5
+            for inputs, outputs in pairwise(_WIDTHS)
+        ]
+        self.biases = [np.zeros(width, np.float32) for width in _WIDTHS[1:]]
         self.biases[-1] += start
         self._optimiser = AdamW([*self.weights, *self.biases], decay=0)
 
     def _layers(self, count: int) -> list[Floats]:
-        layers: list[Floats] = [self._draws.standard_normal((count, 1))]
+        layers: list[Floats] = [self._draws.standard_normal((count, 1), np.float32)]
         for weights, biases in zip(self.weights, self.biases, strict=True):
             sums = layers[-1] @ weights + biases
             layers.append(sums if weights is self.weights[-1] else np.tanh(sums))
@@ -43,7 +46,7 @@ class Generator:
         mean = items.shares.mean(axis=0)
         for _ in range(steps):
             layers = self._layers(_SAMPLES)
-            slopes = self._bins.gradient(self._binned(layers[-1]), mean)[:, None].astype(np.float64)
+            slopes = self._bins.gradient(self._binned(layers[-1]), mean)[:, None]
             by_weights, by_biases = list[Floats](), list[Floats]()
             for inputs, weights in zip(layers[-2::-1], self.weights[::-1], strict=True):
                 by_weights.insert(0, inputs.T @ slopes)

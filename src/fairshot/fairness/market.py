@@ -130,5 +130,5 @@ def open_market(standard: Standardised, scale: Scale, calibrator: Calibrator, pr
         owners=problem.owners(problem.new),
         new=problem.new,
         cutoffs=problem.cutoffs,
-        sampled=len(found.user_rows) / problem.base.shape[0],
+        sampled=len(found.user_rows) / problem.population,
     )

@@ -27,7 +27,7 @@ class Bins:
     def __init__(self, low: float, high: float) -> None:
         self._low, self._width = low, (high - low) / (BINS - 1)
         centres = np.linspace(low, high, BINS)
-        self._kernel = np.exp(-np.square(centres[:, None] - centres))
+        self.kernel = np.exp(-np.square(centres[:, None] - centres))
 
     def samples(self, values: Floats, owners: Ints, sizes: Ints) -> Samples:
         """`owners` says which sample each value is in, and `sizes` how many each has."""
@@ -38,14 +38,8 @@ class Bins:
         counts = np.bincount(cells, minlength=length) - upper + np.roll(upper, 1)
         return Samples(cells, counts.reshape(-1, BINS) / sizes[:, None], sizes)
 
-    def mmd(self, samples: Samples, target: Floats) -> Floats:
-        """Each sample's squared discrepancy from the target's shares."""
-        gaps = samples.shares - target
-        squares: Floats = np.vecdot(gaps @ self._kernel, gaps)
-        return squares
-
     def gradient(self, samples: Samples, target: Floats, weights: Floats | float = 1.0) -> Floats:
-        """The slope of the weighted sum of those discrepancies in each value."""
-        heights = 2 * (samples.shares - target) @ self._kernel * (weights / samples.sizes)[:, None]
+        """The slope in each value of the samples' weighted squared discrepancies from the target's shares."""
+        heights = 2 * (samples.shares - target) @ self.kernel * (weights / samples.sizes)[:, None]
         slopes = np.diff(heights, append=0) / self._width
         return slopes.astype(np.float32).take(samples.cells)

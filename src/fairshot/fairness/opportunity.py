@@ -26,7 +26,7 @@ _TRIES, _REHEARSAL_TRIES = 7, 4
 class Opportunity(Method):
     """Sharpen, calibrate, price, and choose the floor, which is a multiple of the mean expected MDG."""
 
-    knows_providers = True
+    knows_providers = works_on_a_sample = True
 
     sharpen: bool = True
     floor: Annotated[float, Field(ge=0, le=10)] | None = None

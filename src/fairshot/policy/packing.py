@@ -1,6 +1,9 @@
 """A policy's contents as named arrays and two tables, and back, with every size checked."""
 
 import io
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
 from typing import TypeVar
 
 import numpy as np
@@ -24,8 +27,8 @@ _TERMS = "history", "features", "items"
 _ENCODERS = TypeAdapter(list[Encoder])
 
 
-def pack(policy: Contents) -> dict[str, bytes]:
-    """The bytes of each part."""
+def pack(policy: Contents) -> dict[str, Callable[[Path], object]]:
+    """What writes each part to a path."""
     data = policy.data
     liked = np.ones(data.met.nnz, bool) if data.likes.nnz == data.met.nnz else within(data.met, data.likes)
     arrays: Arrays = {"scored_rows": policy.scored_rows, "liked": liked, "prices": policy.prices, "owed": policy.owed}
@@ -39,17 +42,19 @@ def pack(policy: Contents) -> dict[str, bytes]:
     for name, kept in ("weights", policy.weights), ("memory", policy.memory):
         arrays |= {f"{name}.{key}": array for key, array in kept.items()}
     return {
-        "arrays": safetensors.numpy.save({name: np.ascontiguousarray(array) for name, array in arrays.items()}),
-        "users": _parquet(data.users.ids.to_frame("user_id")),
-        "items": _parquet(data.facts.with_columns(item_id=data.items.ids)),
-        "encoders": _ENCODERS.dump_json(policy.features.encoders),
+        "arrays": partial(
+            safetensors.numpy.save_file, {name: np.ascontiguousarray(array) for name, array in arrays.items()}
+        ),
+        "users": partial(_write_parquet, data.users.ids.to_frame("user_id")),
+        "items": partial(_write_parquet, data.facts.with_columns(item_id=data.items.ids)),
+        "encoders": lambda path: path.write_bytes(_ENCODERS.dump_json(policy.features.encoders)),
     }
 
 
-def _parquet(frame: pl.DataFrame) -> bytes:
+def _write_parquet(frame: pl.DataFrame, path: Path) -> None:
     buffer = io.BytesIO()
     frame.write_parquet(buffer)
-    return buffer.getvalue()
+    path.write_bytes(buffer.getvalue())
 
 
 def _sparse_arrays(name: str, matrix: Sparse | None) -> Arrays:
@@ -59,15 +64,15 @@ def _sparse_arrays(name: str, matrix: Sparse | None) -> Arrays:
     return {f"{name}.{part}": array for part, array in parts.items()}
 
 
-def unpack(summary: Summary, files: dict[str, bytes], kind: type[Loaded], version: str) -> Loaded:
+def unpack(summary: Summary, files: dict[str, Path], kind: type[Loaded], version: str) -> Loaded:
     """Raises ValueError or KeyError where the parts do not fit together."""
-    arrays, items = safetensors.numpy.load(files["arrays"]), pl.read_parquet(files["items"])
-    met, users = _sparse(arrays, "met"), pl.read_parquet(files["users"])["user_id"]
+    arrays, items = safetensors.numpy.load_file(files["arrays"]), pl.read_parquet(files["items"].read_bytes())
+    met, users = _sparse(arrays, "met"), pl.read_parquet(files["users"].read_bytes())["user_id"]
     ids_are_text = users.dtype == items["item_id"].dtype == pl.String
     _require(met.shape == (len(users), items.height) and arrays["liked"].shape == (met.nnz,) and ids_are_text)
     likes = pattern(met if arrays["liked"].all() else kept_entries(met, arrays["liked"].astype(bool)))
     data = Dataset(Vocabulary(users), Vocabulary(items["item_id"]), met, likes, items.drop("item_id"))
-    features = Features(_optional(arrays, "features"), _ENCODERS.validate_json(files["encoders"]))
+    features = Features(_optional(arrays, "features"), _ENCODERS.validate_json(files["encoders"].read_bytes()))
     weights, memory = (
         {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
         for prefix in ("weights.", "memory.")

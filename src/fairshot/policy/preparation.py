@@ -16,7 +16,7 @@ from fairshot.models.base import Model, Trained
 from fairshot.models.features import Features, item_features
 from fairshot.policy.job import Job
 from fairshot.policy.options import Options, check_settings, choose_method, choose_model, model_name
-from fairshot.policy.outcome import item_prices, summary_fields
+from fairshot.policy.outcome import apply
 from fairshot.policy.policy import Policy
 from fairshot.policy.splitting import Split, split
 from fairshot.policy.summary import HoldoutChange, Summary
@@ -55,17 +55,17 @@ class Prepared:
             job = replace(job, options=job.options.changed(max_loss=max_loss))
             trial = trial and replace(trial, problem=replace(trial.problem, max_loss=max_loss / 100))
         repairer = choose_method(name, self.model, settings or {}, job.options.provider)
-        problem = job.problem(self.scorer, self.scored_rows, trial=trial)
-        repair = repairer.repair(problem)
+        applied = apply(repairer, job, self.scorer, self.scored_rows, trial)
+        repair = applied.repair
         summary = Summary.model_validate(
             {
                 **job.options.model_dump(),
                 **self.record,
-                **summary_fields(job, problem, repair),
+                **applied.summary_fields(),
                 "model": self.model,
                 "method": name,
                 "settings": {**self.model_settings, **repairer.model_dump(), **repair.settings},
-                "holdout": trial and _rehearsed(trial, repair, repair.scorer is problem.base),
+                "holdout": trial and _rehearsed(trial, repair, not applied.changed),
             }
         )
         policy = Policy(
@@ -75,9 +75,9 @@ class Prepared:
             model_scorer=self.scorer,
             weights=self.weights,
             scored_rows=self.scored_rows,
-            scorer=repair.scorer.with_average_user(),
+            scorer=applied.scorer,
             memory=repair.memory,
-            prices=item_prices(job, repair),
+            prices=applied.prices,
             owed=np.zeros(len(job.owner_ids)),
             frame_kind=self.frame_kind,
         )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairshot.arrays import Flags, Ints, Sparse, column_sizes, entry_rows, kept_entries, sample, within
+from fairshot.arrays import Flags, Ints, Sparse, column_sizes, entry_rows, kept_entries, pattern, sample, within
 from fairshot.data.dataset import Dataset
 
 _HELD_ITEMS, _FEWEST_HELD_ITEMS, _HELD_LIKES = 0.25, 0.05, 0.2  # Shares.
@@ -48,7 +48,8 @@ def split(data: Dataset, warm: Flags, given: Sparse | None, new_only: bool, seed
 
 def _new_only(data: Dataset, warm_rows: Ints, cold_rows: Ints, given: Sparse | None, seed: int) -> Split:
     cold = _flags(cold_rows, data)
-    met, likes = (kept_entries(pairs, ~cold[pairs.indices]) for pairs in (data.met, data.likes))
+    met = kept_entries(data.met, ~cold[data.met.indices])
+    likes = pattern(met) if data.likes.nnz == data.met.nnz else kept_entries(data.likes, ~cold[data.likes.indices])
     matches = kept_entries(data.likes, cold[data.likes.indices])
     return Split(
         met, likes, matches, np.setdiff1d(warm_rows, cold_rows), sample(cold_rows, _MOST_HELD, seed), given is not None

@@ -5,9 +5,10 @@ Data files are named by their SHA-256 and the manifest is replaced last, so a sa
 
 import hashlib
 import json
+import os
 import re
 import shutil
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated, Literal
@@ -29,7 +30,7 @@ _FORMAT = "fairshot-policy"
 _LOCK = ".lock"
 _DATA_FILE = re.compile(rf"({'|'.join(SUFFIXES)})-[0-9a-f]{{64}}\.({'|'.join(SUFFIXES.values())})")
 _LONGEST_MANIFEST = 2**24
-_READ_TRIES = 5
+_READ_TRIES = 20
 
 Digest = Annotated[str, StringConstraints(pattern="^[0-9a-f]{64}$")]
 
@@ -45,13 +46,18 @@ def _file_name(part: str, digest: str) -> str:
     return f"{part}-{digest}.{SUFFIXES[part]}"
 
 
+def _is_ours(name: str) -> bool:
+    """A data file, or what a killed save left: safetensors has a temporary file of its own."""
+    return bool(_DATA_FILE.fullmatch(name) or name.endswith(PARTIAL) or re.fullmatch(r"\.tmp\w{6}", name))
+
+
 def check_destination(folder: Path) -> None:
     """Refuse a place that holds anything but a policy, or what a killed save left."""
     with writing(folder):
         if not folder.exists():
             return
         names = [entry.name for entry in folder.iterdir()] if folder.is_dir() else [folder.name]
-        if all(name == _LOCK or name.endswith(PARTIAL) for name in names) or any(map(_DATA_FILE.fullmatch, names)):
+        if all(name == _LOCK or _is_ours(name) for name in names) or any(map(_DATA_FILE.fullmatch, names)):
             return
         manifest = folder / MANIFEST
         if not (manifest.is_file() and _FORMAT.encode() in manifest.read_bytes()):
@@ -76,51 +82,65 @@ def locked(folder: Path) -> Iterator[None]:
         yield
 
 
+def _digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def save(policy: Contents, folder: Path) -> None:
     """Write the policy, in place of any that is there."""
     check_destination(folder)
-    files = pack(policy)
-    digests = {part: hashlib.sha256(data).hexdigest() for part, data in files.items()}
-    manifest = _Manifest.model_validate({"version": VERSION, "sha256": digests, "summary": policy.summary})
-    named = {_file_name(part, digests[part]): data for part, data in files.items()}
-    named[MANIFEST] = manifest.model_dump_json(indent=2).encode()
     with writing(folder):
         if folder.exists():
-            _write(named, folder)
+            _write(policy, folder)
             return
         # A first save appears all at once, or not at all.
         staging = partial_path(folder)
         try:
-            _write(named, staging)
+            _write(policy, staging)
             staging.rename(folder)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 
 
-def _write(files: dict[str, bytes], folder: Path) -> None:
+def _write(policy: Contents, folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     # Without the lock, one of two saves could clear away the other's files.
     with _lock(folder):
-        for name, data in files.items():
-            with replacing(folder / name) as file:
-                file.write(data)
+        digests = {part: _write_part(folder, part, write) for part, write in pack(policy).items()}
+        manifest = _Manifest.model_validate({"version": VERSION, "sha256": digests, "summary": policy.summary})
+        with replacing(folder / MANIFEST) as file:
+            file.write(manifest.model_dump_json(indent=2).encode())
+        kept = {_file_name(part, digest) for part, digest in digests.items()}
         for entry in folder.iterdir():
-            if (
-                entry.name not in files
-                and (_DATA_FILE.fullmatch(entry.name) or entry.name.endswith(PARTIAL))
-                and entry.is_file()
-            ):
+            if entry.name not in kept and _is_ours(entry.name) and entry.is_file():
                 entry.unlink()
+
+
+def _write_part(folder: Path, part: str, write: Callable[[Path], object]) -> str:
+    """Gives the part's digest, which names its file. It is as private as the manifest that it will replace."""
+    partial = partial_path(folder / part)
+    try:
+        partial.touch()
+        mode = (folder / MANIFEST if (folder / MANIFEST).exists() else partial).stat().st_mode
+        try:
+            write(partial)
+        except safetensors.SafetensorError as error:
+            raise OSError(str(error)) from None
+        with partial.open("r+b") as file:
+            os.fsync(file.fileno())
+        partial.chmod(mode)
+        partial.replace(folder / _file_name(part, digest := _digest(partial)))
+    finally:
+        partial.unlink(missing_ok=True)
+    return digest
 
 
 def load(folder: Path, kind: type[Loaded]) -> Loaded:
     """Read a policy, and refuse one that is damaged or from a later format."""
     _require_policy(folder)
     try:
-        manifest, files = _read(folder)
-        return unpack(
-            manifest.summary, files, kind, hashlib.sha256(manifest.model_dump_json().encode()).hexdigest()[:16]
-        )
+        return _read(folder, kind, _READ_TRIES)
     except FairshotError:
         raise
     except PermissionError as error:
@@ -137,26 +157,25 @@ def load(folder: Path, kind: type[Loaded]) -> Loaded:
         raise FairshotError(f"The policy {folder} is damaged: {str(error).splitlines()[0]}. Fit it again.") from None
 
 
-def _read(folder: Path, tries: int = _READ_TRIES) -> tuple[_Manifest, dict[str, bytes]]:
+def _read(folder: Path, kind: type[Loaded], tries: int) -> Loaded:
     if (folder / MANIFEST).stat().st_size > _LONGEST_MANIFEST:
         raise ValueError(f"its manifest is over the limit of {_LONGEST_MANIFEST:,} bytes")
-    fields = json.loads((folder / MANIFEST).read_bytes())
+    fields = json.loads(text := (folder / MANIFEST).read_bytes())
     if isinstance(fields, dict) and fields.get("format") == _FORMAT and fields.get("version", VERSION) != VERSION:
         raise FairshotError(
             f"The policy {folder} has format version {fields['version']}, "
             f"but this fairshot reads version {VERSION}. Upgrade fairshot."
         )
-    manifest, files = _Manifest.model_validate(fields), dict[str, bytes]()
-    for part, digest in manifest.sha256.items():
-        path = folder / _file_name(part, digest)
-        try:
-            if path.exists() and not path.is_file():
-                raise ValueError(f"its {part} file is not a plain file")
-            files[part] = path.read_bytes()
-        except FileNotFoundError:
-            if tries == 1:
-                raise ValueError(f"its {part} file is missing") from None
-            return _read(folder, tries - 1)  # A save may have replaced the policy since the manifest was read.
-        if hashlib.sha256(files[part]).hexdigest() != digest:
-            raise ValueError(f"its {part} file does not match its checksum")
-    return manifest, files
+    manifest = _Manifest.model_validate(fields)
+    files = {str(part): folder / _file_name(part, digest) for part, digest in manifest.sha256.items()}
+    try:
+        for part, digest in manifest.sha256.items():
+            if not files[part].is_file():
+                raise ValueError(f"its {part} file is missing")
+            if _digest(files[part]) != digest:
+                raise ValueError(f"its {part} file does not match its checksum")
+        return unpack(manifest.summary, files, kind, hashlib.sha256(text).hexdigest()[:16])
+    except (ValueError, FileNotFoundError):
+        if tries == 1 or all(path.is_file() for path in files.values()):
+            raise
+        return _read(folder, kind, tries - 1)  # A save may have replaced the policy since the manifest was read.

@@ -13,14 +13,14 @@ from fairshot.data.lists import read_lists
 from fairshot.data.reader import Reader, Source
 from fairshot.data.vectors import Vectors
 from fairshot.errors import FairshotError
-from fairshot.fairness.base import Earlier, Repair
+from fairshot.fairness.base import Earlier
 from fairshot.fairness.exposure import Exposure
 from fairshot.metrics.hits import discount
 from fairshot.models.base import Change
 from fairshot.policy.contents import Contents
 from fairshot.policy.job import Job
 from fairshot.policy.news import Grown, News, grow
-from fairshot.policy.outcome import item_prices, summary_fields
+from fairshot.policy.outcome import apply
 from fairshot.ranking.scorer import Product
 
 Kind = TypeVar("Kind", bound=Contents)
@@ -48,26 +48,18 @@ def updated(policy: Kind, reader: Reader, news: News) -> Kind:
     # An owner who has left the pool is owed nothing, and one who has joined it nothing yet.
     owed = np.r_[owed, 0][Vocabulary(policy.job.owner_ids).rows(job.owner_ids)]
     prices = placed(policy.prices, grown.item_rows, len(grown.data.items))[job.pool_rows]
-    problem = job.problem(scorer, scored, earlier=Earlier(policy.memory, prices, owed))
-    if len(job.pool_rows):
-        repair = method.repair(problem)
-    else:
-        repair = Repair(problem.base, ["The pool is empty, so every list is."], memory=policy.memory)
-    changes = summary_fields(job, problem, repair) | {
-        "read": reader.notes,
-        "updates": policy.summary.updates + 1,
-        "shown": digests,
-    }
+    applied = apply(method, job, scorer, scored, earlier=Earlier(policy.memory, prices, owed))
+    counts = {"read": reader.notes, "updates": policy.summary.updates + 1, "shown": digests}
     return replace(
         policy,
-        summary=policy.summary.changed(**changes),
+        summary=policy.summary.changed(**applied.summary_fields(), **counts),
         data=grown.data,
         features=replace(policy.features, matrix=grown.features),
         model_scorer=scorer,
         scored_rows=scored,
-        scorer=repair.scorer.with_average_user(),
-        memory=repair.memory,
-        prices=item_prices(job, repair),
+        scorer=applied.scorer,
+        memory=applied.repair.memory,
+        prices=applied.prices,
         owed=owed,
         version="",
     )

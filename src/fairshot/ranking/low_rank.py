@@ -25,8 +25,8 @@ def orthonormal(columns: Floats) -> Floats:
 def _main(times: Times, transposed_times: Times, shape: tuple[int, int], rank: int) -> tuple[Floats, Floats]:
     """Subspace iteration."""
     right = np.random.default_rng(0).standard_normal((shape[1], min(rank, *shape)), np.float32)
-    for _ in range(_POWER_STEPS):
-        left = orthonormal(times(right))
+    for step in range(_POWER_STEPS):
+        left = orthonormal(times(orthonormal(right) if step else right))
         right = transposed_times(left)
     axes = linalg.eigh((right.T @ right).astype(np.float64), check_finite=False)[1][:, ::-1].astype(np.float32)
     return left @ axes, right @ axes

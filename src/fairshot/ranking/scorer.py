@@ -232,8 +232,8 @@ class Product:
 
 
 def _with_average_row(matrix: Sparse) -> Sparse:
-    average = np.bincount(matrix.indices, matrix.data, matrix.shape[1]) / matrix.shape[0]
-    return sparse.csr_array(sparse.vstack([matrix, sparse.csr_array(average[None].astype(np.float32))]))
+    average = np.full(matrix.shape[0], 1 / matrix.shape[0], np.float32) @ matrix
+    return sparse.csr_array(sparse.vstack([matrix, sparse.csr_array(average[None])], format="csr"))
 
 
 def inverse_spreads(spreads: Floats) -> Floats:

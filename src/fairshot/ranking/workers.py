@@ -5,7 +5,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
 from typing import TypeVar
@@ -23,7 +23,11 @@ _controller = cache(ThreadpoolController)
 
 
 class _SerialBlas:
-    """Holds BLAS to one thread from the first caller's entry to the last caller's exit."""
+    """Holds BLAS to one thread from the first caller's entry to the last caller's exit.
+
+    threadpoolctl lets only the thread that set a limit lift it, and the first caller need not be the last to leave.
+    So a thread of its own does both.
+    """
 
     def __init__(self) -> None:
         self._lock = threading.Lock()
@@ -33,7 +37,9 @@ class _SerialBlas:
     def __enter__(self) -> None:
         with self._lock:
             if not self._callers:
-                self._restore.enter_context(_controller().limit(limits=1, user_api="blas"))
+                keeper = self._restore.enter_context(ThreadPoolExecutor(1))
+                limit = keeper.submit(_limit).result()
+                self._restore.callback(lambda: keeper.submit(limit.__exit__, None, None, None).result())
             self._callers += 1
 
     def __exit__(self, *_: object) -> None:
@@ -41,6 +47,11 @@ class _SerialBlas:
             self._callers -= 1
             if not self._callers:
                 self._restore.close()
+
+
+def _limit() -> AbstractContextManager[object]:
+    limit: AbstractContextManager[object] = _controller().limit(limits=1, user_api="blas")
+    return limit
 
 
 serial_blas = _SerialBlas()
@@ -53,7 +64,8 @@ def using(threads: int | None) -> Iterator[None]:
         threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if threads < 1:
         raise FairshotError(f"threads must be at least 1, not {threads}.")
-    with serial_blas, ThreadPoolExecutor(threads) as executor:
+    # The second limit is for a caller who holds one of their own, which no other thread can change.
+    with serial_blas, _limit(), ThreadPoolExecutor(threads) as executor:
         token = _pool.set((executor, threads) if threads > 1 else None)
         try:
             yield

@@ -1,0 +1,27 @@
+import pytest
+
+import fairshot
+from fairshot import FairshotError
+
+PAIR = ["user_id", "item_id"]
+
+
+@pytest.mark.parametrize("method", ["opportunity", "exposure", "scale"])
+def test_ranks_are_those_of_the_lists_and_the_moves_add_up(method, shop):
+    policy = fairshot.fit(shop.interactions, items=shop.items, pool="new", method=method, k=10, max_loss=3)
+    ranks = policy.recommend().join(policy.base.recommend(k=1000), on=PAIR).sort("rank_right").tail(5)
+    for user, item, fair, base in ranks.select(*PAIR, "rank", "rank_right").rows():
+        found = policy.explain(user, item)
+        assert (found.base_rank, found.fair_rank, found.listed) == (base, fair, True)
+        assert sum(found.moves.values()) == base - fair
+        assert method == "scale" or found.moves[f"its own price, {found.price:.3g}"] > 0
+        assert f"base rank {base} and fair rank {fair}" in str(found)
+
+
+def test_it_says_why_an_item_can_never_be_listed(policy, shop):
+    user, item = shop.interactions.row(0)
+    assert "it is warm" in str(policy.explain(user, item))
+    assert fairshot.fit(shop.interactions, method="none").explain(user, item).barred == "they have met it"
+    assert policy.explain("stranger", policy.items.ids[0]).fallback
+    with pytest.raises(FairshotError, match="no item 'absent'"):
+        policy.explain(user, "absent")
