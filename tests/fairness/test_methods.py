@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import polars as pl
 import pytest
@@ -67,3 +69,13 @@ def test_vectors_that_know_more_than_the_history_are_not_blunted(with_holdout, b
     assert policy.summary.holdout.in_sample != with_holdout
     before, after = audits(policy, truth if with_holdout else pl.concat([held, truth]))
     assert after["ndcg@15"] > 0.98 * before["ndcg@15"]
+
+
+def test_an_update_reuses_the_sharpening_only_while_what_it_learned_from_stands(blunt):
+    warm, held, truth, options, _ = blunt
+    policy = fairshot.fit(warm, holdout=held, **options)
+    fewer, fed = policy.updated(retire=[600]), policy.updated(feedback=truth.filter(pl.col("item_id") == 600))
+    assert fewer.memory["mapping"] is policy.memory["mapping"]
+    assert len(fed.memory["mapping"]) == len(policy.memory["mapping"]) + 1
+    afresh = replace(policy, memory=policy.memory | {"learned_from": np.zeros(1)}).updated(retire=[600])
+    assert fewer.recommend().equals(afresh.recommend())

@@ -11,7 +11,7 @@ from fairshot.fairness.budget import Budget
 from fairshot.fairness.calibration import Standardised, calibrate
 from fairshot.fairness.candidates import Runs
 from fairshot.fairness.floors import choose_floor, hold_floor
-from fairshot.fairness.kernel_features import gaussian_features
+from fairshot.fairness.kernel_features import Kernel
 from fairshot.fairness.sharpen import _clearly_helps
 from fairshot.fairness.shelf import Shelf
 from fairshot.metrics.hits import discount
@@ -140,6 +140,7 @@ def test_sharpening_needs_a_clear_gain_and_no_risk_to_the_top_of_the_list(gain, 
 def test_kernel_features_multiply_to_the_kernel():
     rng = np.random.default_rng(0)
     points, content = rng.standard_normal((40, 3), np.float32), rng.random((40, 4), np.float32)
-    features = gaussian_features(points, sparse.csr_array(content), 0.25, np.arange(40), 0)
+    kernel = Kernel(points, sparse.csr_array(content), 0.25, np.arange(40), 0)
+    features = kernel.features(np.arange(40), kernel.projection())
     apart = [np.square(side[:, None] - side).sum(axis=2) for side in (points, content)]
     np.testing.assert_allclose(features @ features.T, np.exp(-0.25 * apart[0] - 0.25 * apart[1]), atol=1e-3)

@@ -12,7 +12,8 @@ from threadpoolctl import threadpool_info, threadpool_limits
 
 from fairshot import FairshotError, top_k
 from fairshot.ranking.engine import rank
-from fairshot.ranking.scorer import ITEM_BLOCK, Table
+from fairshot.ranking.scorer import ITEM_BLOCK
+from fairshot.ranking.tables import Table
 from fairshot.ranking.ties import Ties
 
 ODD = [-np.inf, np.inf, np.nan, 0.0, -0.0, 3e38, -3e38]

@@ -6,8 +6,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from fairshot.ranking import engine
-from fairshot.ranking.scorer import ITEM_BLOCK, Product, Table
+from fairshot.ranking.scorer import ITEM_BLOCK, Product
 from fairshot.ranking.screen import Screen, processor_features
+from fairshot.ranking.tables import Table
 
 pytestmark = pytest.mark.skipif("+avx2" not in processor_features(), reason="the screen needs AVX2")
 

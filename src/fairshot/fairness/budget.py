@@ -13,7 +13,7 @@ from fairshot.metrics.holdout import relative_loss
 _STANDARD_ERRORS = 2
 # Before any is measured, a true cost is taken to lie within about this share of the expected one.
 _TRUST = 0.5
-_REALISM = 2 / 3, 4
+_REALISM = 0.5, 4
 
 
 @dataclass(frozen=True)

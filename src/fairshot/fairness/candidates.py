@@ -11,7 +11,8 @@ from fairshot.fairness.calibration import Calibrator, Standardised
 from fairshot.fairness.pricing import Scale
 from fairshot.ranking import workers
 from fairshot.ranking.engine import rank
-from fairshot.ranking.scorer import USER_BLOCK, Table
+from fairshot.ranking.scorer import USER_BLOCK
+from fairshot.ranking.tables import Table
 
 # A user's candidates are their best 2k items, and those for which they are among three times a fair share of users.
 _OWN_REACH, _ITEM_REACH = 2, 3

@@ -16,12 +16,14 @@ from fairshot.metrics.exposure import Targets, exposure_of
 from fairshot.metrics.hits import discount
 from fairshot.ranking.engine import Ranked, rank
 from fairshot.ranking.pair_kernels import pair_products
-from fairshot.ranking.scorer import Product, Ragged
+from fairshot.ranking.scorer import Product
+from fairshot.ranking.tables import Ragged, Stored
 
 PRICE_COLUMNS = 8
 _JITTER, _USER_DRAWS = 0.15, 2**16
 # Candidates: a user has twice k of their own, an item twice a fair share of users, and each a few more.
 _OWN_REACH, _ITEM_REACH, _LEAST_REACH = 2, 2, 8
+_MOST_STORED = 2**25
 _ROUNDS, _LONGEST_STEP = 12, 0.2
 # The cheapest users would otherwise be given nothing but promoted items.
 _WIDEST_WEIGHT = 4
@@ -57,7 +59,9 @@ class Exchange(Owned):
         self._weighted = standard.scorer.scaled(users=self._weights)
         self._user_draws, self._item_draws = _draws(problem)
         self._rows = sampled_users(problem)
-        self._sample, self._barred = self._weighted.for_users(self._rows), problem.barred[self._rows]
+        sample, self._barred = self._weighted.for_users(self._rows), problem.barred[self._rows]
+        # Sparse terms are slow to work out, and every stage ranks twice.
+        self._sample = sample if sample.is_dense or np.prod(sample.shape) > _MOST_STORED else Stored.of(sample)
         self._shares = scale.shares(self._rows, problem.cutoffs)
         self.sampled = len(self._rows) / problem.population
         self.owners, self.basis = owners_and_basis(problem)
@@ -70,7 +74,7 @@ class Exchange(Owned):
         """Every user's scorer under these prices. With none, each user's order is as it was."""
         return self._weighted.plus(self._user_draws, self._item_draws * item_prices[:, None])
 
-    def _sample_scorer(self, prices: Floats) -> Product:
+    def _sample_scorer(self, prices: Floats) -> Product | Stored:
         return self._sample.plus(self._user_draws[self._rows], self._item_draws * self.item_prices(prices)[:, None])
 
     def distance(self, position: Position) -> float:

@@ -15,10 +15,10 @@ _GIVE = 0.25
 # An item that most of its candidates list is about to enter other lists, where its cost would go unseen.
 _MOST_CROWDING = 0.7
 _FIRST_FLOOR, _HIGHEST_FLOOR = 0.6, 2.4  # Times the mean expected MDG.
-_FIRST_ROUNDS, _LATER_ROUNDS = 16, 8
+_FIRST_ROUNDS, _LATER_ROUNDS = 16, 6
 _NOISE_IN_ZERO_SHARE = 1e-4
 _COST_POWER = 2.5  # The cost grows about as this power of the floor, until two tries show better.
-_NEAR_ENOUGH = 0.95  # Of the budget.
+_NEAR_ENOUGH, _NEAR_ENOUGH_TO_GO_ON = 0.96, 0.9  # Of the budget: from no prices, and from earlier ones.
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ def choose_floor(
         helps = latest.outcome.zero_share <= best.outcome.zero_share + _NOISE_IN_ZERO_SHARE
         if helps and used <= 1:
             best = latest
-            if used >= _NEAR_ENOUGH:
+            if used >= (_NEAR_ENOUGH_TO_GO_ON if start else _NEAR_ENOUGH):
                 break
         else:
             high = floor

@@ -27,30 +27,47 @@ def score_coordinates(scorer: Product, warm_rows: Ints) -> Floats:
     return scaled
 
 
-def gaussian_features(coordinates: Floats, content: Sparse | None, weight: float, warm_rows: Ints, seed: int) -> Floats:
-    """Nyström features of exp(−¼ distance² in `coordinates` − weight × distance² in `content`)."""
-    landmarks = sample(warm_rows, _LANDMARKS, seed)
-    centres, lengths = 0.5 * coordinates[landmarks].T, 0.25 * np.square(coordinates).sum(axis=1)
-    content = content if weight else None
-    if content is not None:
-        lengths += weight * content.power(2).sum(axis=1)
-        content = content[:, np.flatnonzero(column_sizes(content[landmarks]))]
-        content_centres = 2 * weight * content[landmarks].T.toarray(order="C")
+class Kernel:
+    """exp(−¼ distance² in `coordinates` − weight × distance² in `content`), from items to some warm landmarks."""
 
-    def kernel(rows: Ints | slice) -> Floats:
-        exponents: Floats = coordinates[rows] @ centres - lengths[rows, None] - lengths[landmarks]
-        if content is not None:
-            exponents += content[rows] @ content_centres
-        return np.exp(np.minimum(exponents, 0))
+    def __init__(self, coordinates: Floats, content: Sparse | None, weight: float, warm_rows: Ints, seed: int) -> None:
+        self._coordinates, self._landmarks, self._seed = coordinates, sample(warm_rows, _LANDMARKS, seed), seed
+        self._centres, self._lengths = 0.5 * coordinates[self._landmarks].T, 0.25 * np.square(coordinates).sum(axis=1)
+        self._content = None
+        if content is not None and weight:
+            self._lengths += weight * content.power(2).sum(axis=1)
+            self._content = content[:, np.flatnonzero(column_sizes(content[self._landmarks]))]
+            self._content_centres = 2 * weight * self._content[self._landmarks].T.toarray(order="C")
 
-    def times(blocks: list[Floats], matrix: Floats) -> Floats:
-        return np.vstack(workers.each(lambda block: block @ matrix, blocks))
+    def _values(self, rows: Ints) -> Floats:
+        exponents: Floats = self._coordinates[rows] @ self._centres
+        exponents -= self._lengths[rows, None]
+        exponents -= self._lengths[self._landmarks]
+        if self._content is not None:
+            exponents += self._content[rows] @ self._content_centres
+        return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
 
-    # Any basis gives valid features. One step of subspace iteration brings it near the best, at little cost.
-    among = workers.each(lambda block: kernel(landmarks[block]), workers.blocks(len(landmarks), _BLOCK))
-    start = np.random.default_rng(seed).standard_normal((len(landmarks), min(_WIDTH, len(landmarks))), np.float32)
-    basis = orthonormal(times(among, start))
-    strengths, axes = np.linalg.eigh((basis.T @ times(among, basis)).astype(np.float64))
-    kept = strengths > 1e-6 * strengths[-1]
-    whiten = basis @ (axes[:, kept] / np.sqrt(strengths[kept])).astype(np.float32)
-    return np.vstack(workers.each(lambda block: kernel(block) @ whiten, workers.blocks(len(coordinates), _BLOCK)))
+    def projection(self) -> Floats:
+        """What takes an item's values to its Nyström features, whose products are near the kernel's.
+
+        Any basis gives valid features. One step of subspace iteration brings it near the best, at little cost.
+        """
+        count = len(self._landmarks)
+        among = workers.each(lambda block: self._values(self._landmarks[block]), workers.blocks(count, _BLOCK))
+
+        def times(matrix: Floats) -> Floats:
+            return np.vstack(workers.each(lambda block: block @ matrix, among))
+
+        basis = orthonormal(
+            times(np.random.default_rng(self._seed).standard_normal((count, min(_WIDTH, count)), np.float32))
+        )
+        strengths, axes = np.linalg.eigh((basis.T @ times(basis)).astype(np.float64))
+        kept = strengths > 1e-6 * strengths[-1]
+        projection: Floats = basis @ (axes[:, kept] / np.sqrt(strengths[kept])).astype(np.float32)
+        return projection
+
+    def features(self, rows: Ints, projection: Floats) -> Floats:
+        """A row for each of these items."""
+        return np.vstack(
+            workers.each(lambda block: self._values(rows[block]) @ projection, workers.blocks(len(rows), _BLOCK))
+        )

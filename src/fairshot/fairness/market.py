@@ -18,6 +18,8 @@ from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Tiles
 
 _PARTS = 4
+# A chance of zero lies at −1 on the common scale, but chances curve, and reach zero far below where their line does.
+_PIVOT = 3
 
 
 @dataclass(frozen=True)
@@ -126,7 +128,7 @@ def open_market(standard: Standardised, scale: Scale, calibrator: Calibrator, pr
         shares=scale.shares(found.user_rows, problem.cutoffs),
         audiences=found.audiences,
         # A price multiplies the height above −pivot, which must be positive for the item's likeliest users.
-        pivots=np.maximum(1, 0.1 - found.bars),
+        pivots=_PIVOT * np.maximum(1, 0.1 - found.bars),
         owners=problem.owners(problem.new),
         new=problem.new,
         cutoffs=problem.cutoffs,

@@ -70,7 +70,7 @@ class Opportunity(Method):
             figures(one.outcome, 1 - budget.cost(free.ndcg, one.outcome.ndcg)) for one in (solution, pool.free, *tried)
         )
         memory = (
-            sharpening.remembered()
+            sharpening.remembered(problem)
             | calibrator.remembered()
             | budget.remembered()
             | {"floor": np.array([solution.floor])}

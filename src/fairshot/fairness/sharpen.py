@@ -1,5 +1,6 @@
 """Step 1 of `opportunity`: win accuracy for fairness to spend, by blending a refinement into the base scorer."""
 
+import zlib
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -7,13 +8,14 @@ import numpy as np
 
 from fairshot.arrays import Arrays, Floats, Ints, sample
 from fairshot.fairness.base import Problem, Trial
-from fairshot.fairness.kernel_features import gaussian_features, score_coordinates
+from fairshot.fairness.kernel_features import Kernel, score_coordinates
 from fairshot.fairness.refinement import Refinement, refinements
 from fairshot.metrics.holdout import Holdout
 from fairshot.models.ridge import ridge
 from fairshot.progress import track
 from fairshot.ranking import workers
-from fairshot.ranking.scorer import Product, Table, inverse_spreads
+from fairshot.ranking.scorer import Product, inverse_spreads
+from fairshot.ranking.tables import Table
 
 _CONTENT_WEIGHTS = (0.0, 0.125)
 _PENALTIES = (0.07, 0.5)
@@ -32,12 +34,33 @@ class _Recipe(NamedTuple):
     penalty: float
     weight: float = 0.0
 
-    def refinement(self, problem: Problem) -> Refinement:
+    def refinement(self, problem: Problem, memory: Arrays | None = None) -> Refinement:
+        """Where only the pool has changed since `memory`, only the pool's features are worked out."""
         coordinates = score_coordinates(problem.scorer, problem.warm_rows)
-        features = gaussian_features(
-            coordinates, problem.features, self.content_weight, problem.warm_rows, problem.seed
-        )
-        return next(refinements(problem, features, [self.penalty], bool(self.factored)))
+        kernel = Kernel(coordinates, problem.features, self.content_weight, problem.warm_rows, problem.seed)
+        if memory and np.array_equal(memory["learned_from"], _digest(problem)):
+            items = kernel.features(problem.pool_rows, memory["projection"])
+            return Refinement(memory["projection"], memory["mapping"], memory["appeal"], items)
+        return next(refinements(problem, kernel, [bool(self.factored)], [self.penalty]))
+
+
+def _digest(problem: Problem) -> Ints:
+    """Of all that a refinement learns from."""
+    parts = [
+        problem.history.indptr,
+        problem.history.indices,
+        problem.scorer.users,
+        problem.scorer.items[problem.warm_rows],
+    ]
+    if problem.features is not None:
+        described = problem.features[problem.warm_rows]
+        parts += [described.indices, described.data]
+    return np.array(
+        [
+            zlib.crc32(part.astype(np.int32 if part.dtype.kind == "i" else part.dtype, "C", copy=False).data)
+            for part in parts
+        ]
+    )
 
 
 @dataclass(frozen=True)
@@ -59,10 +82,13 @@ class Sharpening:
     def recalled(cls, problem: Problem, memory: Arrays) -> "Sharpening":
         """By the recipe that an earlier fit chose, if it chose one, on today's items and likes."""
         recipe = _Recipe(*memory["recipe"].tolist()) if "recipe" in memory else None
-        return cls(recipe=recipe, refinement=recipe.refinement(problem) if recipe else None)
+        return cls(recipe=recipe, refinement=recipe.refinement(problem, memory) if recipe else None)
 
-    def remembered(self) -> Arrays:
-        return {"recipe": np.array(self.recipe)} if self.recipe else {}
+    def remembered(self, problem: Problem) -> Arrays:
+        if self.recipe is None or self.refinement is None:
+            return {}
+        learned = {name: getattr(self.refinement, name) for name in ("projection", "mapping", "appeal")}
+        return learned | {"recipe": np.array(self.recipe), "learned_from": _digest(problem)}
 
     def scorer(self, problem: Problem) -> Product:
         """The pool's scorer, for any users."""
@@ -79,10 +105,9 @@ def choose_sharpening(problem: Problem, trial: Trial) -> Sharpening:
     holdout = holdout.thinned(max(_FEWEST_USERS, _MOST_CELLS // len(held.pool_rows)), problem.seed)
     coordinates, found = score_coordinates(held.scorer, held.warm_rows), dict[_Recipe, Refinement]()
     for weight in _CONTENT_WEIGHTS if problem.features is not None else (0.0,):
-        features = gaussian_features(coordinates, problem.features, weight, held.warm_rows, problem.seed)
-        for factored in False, True:
-            for penalty, refinement in zip(_PENALTIES, refinements(held, features, _PENALTIES, factored), strict=True):
-                found[_Recipe(weight, factored, penalty)] = refinement
+        kernel, kinds = Kernel(coordinates, problem.features, weight, held.warm_rows, problem.seed), (False, True)
+        recipes = (_Recipe(weight, factored, penalty) for factored in kinds for penalty in _PENALTIES)
+        found |= dict(zip(recipes, refinements(held, kernel, kinds, _PENALTIES), strict=True))
     rival = _twin(held, coordinates) if trial.in_sample else held.base
     history, users = held.history[holdout.user_rows], np.arange(len(holdout.user_rows))
     tables = dict(zip(found, workers.each(lambda one: one.scorer(history).table(users), found.values()), strict=True))

@@ -48,7 +48,7 @@ class Shelf:
             lists = self._true_lists(solution.prices)
             start = replace(solution, outcome=self.market.outcome_of(lists))
             foreseen, true = (budget.used(self.free.outcome.ndcg, one.outcome.ndcg) for one in (solution, start))
-            if solution is self.free or true <= (1 + _TOLERANCE) * (foreseen if floor else max(foreseen, 0.95)):
+            if solution is self.free or true <= (1 + _TOLERANCE) * (foreseen if floor else max(foreseen, 0.98)):
                 return start if solution.prices.any() else solution, tried
             if attempt < _WIDENINGS:
                 self.market = replace(self.market, candidates=self.market.candidates.union(lists))

@@ -11,7 +11,8 @@ from fairshot.metrics.mdg import mdg, summary
 from fairshot.metrics.ndcg import ndcg
 from fairshot.ranking.engine import rank
 from fairshot.ranking.pair_kernels import among
-from fairshot.ranking.scorer import Product, Table
+from fairshot.ranking.scorer import Product
+from fairshot.ranking.tables import Table
 
 _MOST_USERS = 8192
 

@@ -35,39 +35,6 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True)
-class Table:
-    """Scores that are already worked out, for samples small enough to hold."""
-
-    scores: Floats
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.scores.shape[0], self.scores.shape[1]
-
-    def tiles(self, user_rows: Ints) -> Tiles:
-        return lambda items: np.ascontiguousarray(self.scores[user_rows, items], np.float32)
-
-
-@dataclass(frozen=True)
-class Ragged:
-    """A run of scores for each user. Its columns are places in the run. Users are asked for in order."""
-
-    starts: Ints
-    scores: Floats
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        return len(self.starts) - 1, int(np.diff(self.starts).max(initial=1))
-
-    def tiles(self, user_rows: Ints) -> Tiles:
-        starts = self.starts[user_rows[0] : user_rows[-1] + 2]
-        sizes = np.diff(starts)
-        tile = np.full((len(sizes), sizes.max(initial=1)), np.nan, np.float32)
-        tile[np.arange(tile.shape[1]) < sizes[:, None]] = self.scores[starts[0] : starts[-1]]
-        return lambda places: np.ascontiguousarray(tile[:, places])
-
-
-@dataclass(frozen=True)
 class Terms:
     """Sparse scores, `history @ features @ items.T`. The first product, far larger than its factors, is never kept."""
 
@@ -162,12 +129,17 @@ class Product:
         if self.terms and len(self.items) > _ITEMS_FOR_MOMENTS:
             return self.for_items(sample(np.arange(len(self.items)), _ITEMS_FOR_MOMENTS, 0)).moments
         centre = self.items.mean(axis=0, dtype=np.float64)
-        covariance = (self.items - centre).T @ (self.items - centre) / len(self.items)
+        # In units of their largest entries, float32 can square the vectors whatever their size.
+        unit = float(np.abs(self.items - centre).max()) or 1
+        centred = ((self.items - centre) / unit).astype(np.float32)
+        covariance = centred.T @ centred / np.float32(len(centred)) if self.is_dense else centred[:0]
 
         def of_block(block: slice) -> Floats:
             if self.is_dense:
-                users = self.users[block].astype(np.float64)
-                return np.array([users @ centre, ((users @ covariance) * users).sum(axis=1)])
+                peaks = np.abs(self.users[block]).max(axis=1) + np.float32(1e-37)
+                users = self.users[block] / peaks[:, None]
+                variance = np.vecdot(users @ covariance, users) * np.square(unit * peaks.astype(np.float64))
+                return np.array([self.users[block] @ centre, variance])
             scores = self.table(np.arange(block.start, block.stop))
             mean = scores.mean(axis=1, dtype=np.float64)
             scores -= mean[:, None].astype(np.float32)

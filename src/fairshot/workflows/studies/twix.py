@@ -26,7 +26,8 @@ from fairshot.policy.job import Job
 from fairshot.policy.options import Options
 from fairshot.policy.preparation import prepare
 from fairshot.ranking.engine import rank
-from fairshot.ranking.scorer import Product, Ragged
+from fairshot.ranking.scorer import Product
+from fairshot.ranking.tables import Ragged
 from fairshot.reports.charts import Axis, Chart, Series
 from fairshot.reports.page import Section
 from fairshot.reports.text_table import TextTable
