@@ -16,7 +16,7 @@ import polars as pl
 
 import fairshot
 
-SPLIT_SEEDS = range(5)
+SPLIT_SEEDS = range(3)
 COLD_SHARE = 0.3
 FIGURES = ("ndcg@15", "ndcg@30", "ndcg@100", "mdg_all", "mdg_min10", "mdg_min20", "mdg_max10", "mdg_zero_share")
 
@@ -41,7 +41,9 @@ def movielens(data: Path, scratch: Path) -> Iterator[Case]:
         yield f"{model}, no holdout", [*common, "--item-vectors", rest, "-k", 100], folder / "test.csv"
         yield f"{model}, k = 20", [*whole, "-k", 20], folder / "test.csv"
         if model == "heater":
-            yield f"{model}, with items.csv", [*whole, "--items", folder / "items.csv", "-k", 100], folder / "test.csv"
+            described = [*whole, "--items", folder / "items.csv", "-k", 100]
+            yield f"{model}, with items.csv, no loss", [*described, "--max-loss", 0], folder / "test.csv"
+            yield f"{model}, 2% loss", [*whole, "-k", 100, "--max-loss", 2], folder / "test.csv"
 
 
 def catalogues(data: Path, scratch: Path) -> Iterator[Case]:

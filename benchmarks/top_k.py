@@ -1,7 +1,12 @@
-"""`fairshot.top_k` against torch, implicit and FAISS, in one run: python benchmarks/top_k.py"""
+"""`fairshot.top_k` against torch, implicit and FAISS, in one run, in milliseconds: python benchmarks/top_k.py [DATA]
 
+With DATA, which holds ml1m-cold and hetrec2011-lastfm-2k, it also times real vectors.
+"""
+
+import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 import faiss
 import numpy as np
@@ -11,8 +16,9 @@ from threadpoolctl import threadpool_limits
 
 import fairshot
 
-SHAPES = ((112_292, 3_041, 100, 100), (112_292, 3_041, 100, 10), (10_000, 100_000, 64, 100))
-REPEATS = 3
+SHAPES = ((112_292, 3_041, 100, 100), (112_292, 3_041, 100, 10), (10_000, 100_000, 64, 100), (10_000, 100_000, 64, 10))
+OTHER_SHAPES = ((1, 100_000, 64, 10), (100, 1_000, 16, 10), (2_000, 20_000, 512, 10), (5_000, 20_000, 8, 1_000))
+REPEATS = 2
 BLOCK = 1024
 
 
@@ -49,7 +55,7 @@ def product_alone(users: np.ndarray, items: np.ndarray, k: int, threads: int) ->
 
 def fastest(work: Callable[..., np.ndarray | None], *arguments: object) -> tuple[float, np.ndarray | None]:
     times = []
-    for _ in range(REPEATS):
+    while len(times) < REPEATS or sum(times) < 1:
         start = time.perf_counter()
         columns = work(*arguments)
         times.append(time.perf_counter() - start)
@@ -65,12 +71,26 @@ def largest_gap(users: np.ndarray, items: np.ndarray, ours: np.ndarray, theirs: 
     return float(np.abs(gaps).max(initial=0))
 
 
-def main() -> None:
-    print("| shape, k | threads | fairshot | torch | implicit | FAISS | product alone | ratio | same | gap |")
-    for user_count, item_count, width, k in SHAPES:
+def cases(data: str | None) -> Iterator[tuple[str, np.ndarray, np.ndarray, int, tuple[int, ...]]]:
+    for *counts, width, k in (shapes := SHAPES + OTHER_SHAPES):
         generator = np.random.default_rng(0)
-        users, items = (generator.standard_normal((rows, width), np.float32) for rows in (user_count, item_count))
-        for threads in (1, 2):
+        users, items = (generator.standard_normal((rows, width), np.float32) for rows in counts)
+        yield "", users, items, k, (1, 2) if (*counts, width, k) in shapes[: len(SHAPES)] else (2,)
+    if data:
+        yield (
+            "Heater, ",
+            *(np.load(Path(data, f"ml1m-cold/vectors/heater.{side}.npy")) for side in ("users", "items")),
+            100,
+            (2,),
+        )
+        scorer = fairshot.fit(Path(data, "hetrec2011-lastfm-2k/user_artists.dat"), method="none").model_scorer
+        yield "ALS on Last.fm, ", scorer.users, scorer.items, 20, (2,)
+
+
+def main(data: str | None = None) -> None:
+    print("| shape, k | threads | fairshot | torch | implicit | FAISS | product alone | ratio | same | gap |")
+    for name, users, items, k, thread_counts in cases(data):
+        for threads in thread_counts:
             with threadpool_limits(threads):
                 ours, *peers, product = (
                     fastest(work, users, items, k, threads)
@@ -78,11 +98,11 @@ def main() -> None:
                 )
             same = min((ours[1] == columns).mean() for _, columns in peers)
             gap = max(largest_gap(users, items, ours[1], columns) for _, columns in peers)
-            times = " | ".join(f"{seconds:.2f} s" for seconds, _ in (ours, *peers, product))
+            times = " | ".join(f"{1000 * seconds:,.{int(seconds < 0.1)}f}" for seconds, _ in (ours, *peers, product))
             ratio = min(seconds for seconds, _ in peers) / ours[0]
-            shape = f"{user_count:,} × {item_count:,} × {width}, {k}"
-            print(f"| {shape} | {threads} | {times} | {ratio:.2f} | {same:.4%} | {gap:.0e} |", flush=True)
+            shape = f"{name}{len(users):,} × {len(items):,} × {items.shape[1]}, {k:,}"
+            print(f"| {shape} | {threads} | {times} | {ratio:.2f} | {same:.3%} | {gap:.0e} |", flush=True)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

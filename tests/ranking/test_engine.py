@@ -11,6 +11,7 @@ from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from fairshot import FairshotError, top_k
+from fairshot.ranking import engine
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import ITEM_BLOCK
 from fairshot.ranking.tables import Table
@@ -118,3 +119,15 @@ def test_a_pytorch_device_gives_the_engines_lists_with_ties_and_exclusions(draw)
         )
     with pytest.raises(FairshotError, match="finds no device cuda:99"):
         top_k(users, items, device="cuda:99")
+
+
+def test_spans_of_short_vectors_are_skipped_and_no_list_changes(monkeypatch):
+    generator, merged = np.random.default_rng(0), []
+    users = generator.integers(-3, 4, (300, 6))
+    items = np.round(generator.standard_normal((5 * ITEM_BLOCK, 6)) * generator.lognormal(1, 1, (5 * ITEM_BLOCK, 1)))
+    exclude, real = sparse.random_array((300, len(items)), density=0.01, rng=0, format="csr"), engine.merge_tile
+    monkeypatch.setattr(engine, "merge_tile", lambda *arguments: merged.append(real(*arguments)))
+    found = top_k(users, items, 30, exclude=exclude)
+    assert len(merged) < 2 * 5
+    monkeypatch.setattr(engine, "_SHORT", 0)
+    np.testing.assert_array_equal(found, top_k(users, items, 30, exclude=exclude))

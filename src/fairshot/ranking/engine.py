@@ -1,6 +1,8 @@
 """The one top-k engine: exact, in blocks, and the same at any thread count."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from fairshot.ranking.ties import Ties
 _SCREEN_WIDTHS = range(24, 257)
 _LEAST_SCREENED = 2**32  # Multiplications. A smaller job would never win back the screen's compile time.
 _MOST_RESCORED = 0.12
+_FEWEST_SPANS, _SHORT, _ROUNDING = 3, 0.6, 1e-3
 
 
 @dataclass(frozen=True)
@@ -54,9 +57,19 @@ def rank(
     barred = sparse.csr_array((len(rows), items)) if barred is None else barred
     if device and len(rows) and items:
         return _rank_on(device, scorer, shape[1], keys, rows, barred)
+    spans = workers.blocks(items, ITEM_BLOCK * max(1, 4 * k // ITEM_BLOCK))
+    order, bounds = _longest_first(scorer, len(rows), spans)
+    if order is not None and isinstance(scorer, Product):
+        scorer, barred, keys = scorer.for_items(order), barred[:, order], Ties(keys.users, keys.items[order])
     starts, barred_columns = barred.indptr.astype(np.int64), barred.indices.astype(np.int32, copy=False)
 
-    spans = workers.blocks(items, ITEM_BLOCK * max(1, 4 * k // ITEM_BLOCK))
+    def open_spans(block: slice) -> Iterator[slice]:
+        """Up to the first in which no item is long enough to enter any of these lists."""
+        if order is None or not isinstance(scorer, Product):
+            return iter(spans)
+        lengths = np.linalg.norm(scorer.users[rows[block]].astype(np.float64), axis=1)
+        reachable = takewhile(lambda at: np.any(lengths * bounds[at] >= ranked.scores[block, -1]), range(len(spans)))
+        return (spans[at] for at in reachable)
 
     def rank_block(block: slice, screen: Screen | None) -> int:
         """Fill in some users' lists; return how many exact scores the screen needed."""
@@ -65,9 +78,11 @@ def rank(
         rules = starts[block.start : block.stop + 1], barred_columns, keys.users[block], keys.items
         if screen and isinstance(scorer, Product):
             users = screen.users(scorer.users[rows[block]])
-            return sum(screen_span(users, screen.items, span.start, span.stop, *rules, *lists) for span in spans)
+            return sum(
+                screen_span(users, screen.items, span.start, span.stop, *rules, *lists) for span in open_spans(block)
+            )
         tiles = scorer.tiles(rows[block])
-        for span in spans:
+        for span in open_spans(block):
             merge_tile(tiles(span), span.start, *rules, *lists)
         return 0
 
@@ -76,7 +91,23 @@ def rank(
     if screen and rank_block(blocks.pop(0), screen) > _MOST_RESCORED * USER_BLOCK * items:
         screen = None
     workers.each(lambda block: rank_block(block, screen), blocks)
+    if order is not None:
+        ranked.columns[:] = np.r_[order, -1][ranked.columns]
     return ranked
+
+
+def _longest_first(scorer: Scorer, users: int, spans: list[slice]) -> tuple[Ints | None, Floats]:
+    """The items by falling length, and a bound on the length in each span, where lengths differ enough to pay.
+
+    A score is at most the product of the two lengths, and popular items' vectors are often far longer than the rest.
+    """
+    if not isinstance(scorer, Product) or not scorer.is_dense or len(spans) < _FEWEST_SPANS or users < USER_BLOCK:
+        return None, np.zeros(0)
+    lengths = np.sqrt(np.einsum("ij,ij->i", scorer.items, scorer.items, dtype=np.float64))
+    if np.median(lengths) > _SHORT * np.quantile(lengths, 0.99):
+        return None, np.zeros(0)
+    order = np.argsort(-lengths, kind="stable")
+    return order, (1 + _ROUNDING) * lengths[order[[span.start for span in spans]]]
 
 
 def _rank_on(device: str, scorer: Scorer, k: int, ties: Ties, rows: Ints, barred: Sparse) -> Ranked:

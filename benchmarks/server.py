@@ -1,0 +1,109 @@
+"""The server under load on loopback, against an empty route: python benchmarks/server.py
+
+It needs wrk. The load comes from this machine too, so on two cores the server has one.
+"""
+
+import json
+import multiprocessing
+import re
+import socket
+import subprocess
+import threading
+import time
+import urllib.request
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import uvicorn
+from generated import generate
+
+import fairshot
+from fairshot.integrations.server import create_app
+
+USERS, SECONDS, CONNECTIONS, SWAPS = 100_000, 10, 32, 10
+SCRIPT = (
+    f'request = function() return wrk.format("GET", wrk.path .. "?k=10&user_id=" .. math.random(0, {USERS - 1})) end'
+)
+fetch = urllib.request.build_opener(urllib.request.ProxyHandler({})).open
+
+
+def serve(folder: Path, listener: socket.socket) -> None:
+    app = create_app(folder)
+
+    @app.get("/empty")
+    async def empty() -> dict[str, str]:
+        return {}
+
+    uvicorn.Server(uvicorn.Config(app, access_log=False, log_config=None)).run([listener])
+
+
+def load(address: str, script: Path, seconds: int, connections: int = CONNECTIONS) -> str:
+    command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout", "10", "--latency", "-s", script, address]
+    output = subprocess.check_output(command, text=True)
+    found = [re.search(pattern, output)[1] for pattern in (r"Requests/sec:\s+(\d+)", r" 50%\s+(\S+)", r" 99%\s+(\S+)")]
+    failures = re.findall(r"Non-2xx.*|Socket errors.*", output)
+    return "{} a second | median {} | 99% {}".format(*found) + f" | failures: {failures or 0}"
+
+
+def under_swaps(address: str, script: Path, folder: Path, policies: list[fairshot.Policy]) -> None:
+    """Swap back and forth under load, and check batches of answers against the policy that they name."""
+    users, expected, answers, going = list(range(0, USERS, USERS // 20)), {}, [], True
+    lists = [policy.recommend(users, k=10)["item_id"].cast(str).to_list() for policy in policies]
+    body = json.dumps({"user_ids": sorted(map(str, users)), "k": 10}).encode()
+    request = urllib.request.Request(f"{address}/recommendations", body, {"content-type": "application/json"})
+
+    def press() -> None:
+        while going:
+            print("| during swaps |", load(f"{address}/recommendations", script, 20), "|", flush=True)
+
+    pressing = threading.Thread(target=press)
+    pressing.start()
+    for swap in range(SWAPS + 1):
+        policies[swap % 2].save(folder)
+        expected[version := fairshot.load(folder).version] = lists[swap % 2]
+        while not answers or answers[-1][0]["policy"] != version:
+            answers.append(json.load(fetch(request))["lists"])
+            time.sleep(0.02)
+    going = False
+    pressing.join()
+    same = [
+        np.mean(np.equal([item["item_id"] for one in answer for item in one["items"]], expected[answer[0]["policy"]]))
+        for answer in answers
+    ]
+    between = np.mean(np.equal(*lists))
+    print(
+        f"{len(same)} batches share at least {min(same):.1%} of entries with the policy they name; "
+        f"the two policies share {between:.1%}."
+    )
+
+
+def main() -> None:
+    with TemporaryDirectory() as scratch:
+        folder, script = Path(scratch), Path(scratch, "users.lua")
+        script.write_text(SCRIPT)
+        generate(folder, USERS, 6000, 3000, 4_000_000)
+        policy = fairshot.fit(folder / "interactions.parquet", items=folder / "items.parquet", pool="new", k=10)
+        policy.save(folder / "policy")
+        with socket.create_server(("127.0.0.1", 0)) as listener:
+            listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            server = multiprocessing.get_context("spawn").Process(
+                target=serve, args=(folder / "policy", listener), daemon=True
+            )
+            server.start()
+            address = f"http://127.0.0.1:{listener.getsockname()[1]}"
+            fetch(f"{address}/health")
+            for connections in (CONNECTIONS, 1):
+                for route in ("empty", "recommendations"):
+                    print(
+                        f"| {route}, {connections} connections |",
+                        load(f"{address}/{route}", script, SECONDS, connections),
+                        "|",
+                        flush=True,
+                    )
+            under_swaps(address, script, folder / "policy", [policy, policy.updated(retire=policy.items.ids[::2])])
+            server.terminate()
+
+
+if __name__ == "__main__":
+    main()
