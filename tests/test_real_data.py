@@ -1,6 +1,6 @@
-"""Published figures, and the least that the default method must give, on real data.
+"""Published figures, and the least that the defaults must give for new items, on real data.
 
-The bounds on MDG-min10% leave room for rounding, which differs between processors.
+The bounds leave room for rounding, which differs between processors.
 """
 
 import numpy as np
@@ -8,79 +8,98 @@ import polars as pl
 import pytest
 
 import fairshot
+from fairshot.workflows.studies.published import ZHU, ZHU_KEYS
 
-# Zhu et al., SIGIR 2021, Table 2: NDCG@15, NDCG@30, MDG-all, MDG-max10%.
-PUBLISHED = {
-    "heater": (0.5516, 0.5332, 0.0525, 0.2272),
-    "dropoutnet": (0.5488, 0.5316, 0.0552, 0.2294),
-    "deepmusic": (0.5312, 0.5167, 0.0572, 0.2323),
-}
+MODELS = "heater", "dropoutnet", "deepmusic"
 
 
-def fair_audits(interactions, truth, k=100, **options):
+def fair_audits(interactions, truth, k=100, least=0.985, **options):
     """The audits of the base and the fair lists, once those are seen to keep their accuracy."""
     policy = fairshot.fit(interactions, pool="new", k=k, **options)
     before, after = (fairshot.audit(one.recommend(), truth=truth) for one in (policy.base, policy))
     for cutoff in {min(cutoff, k) for cutoff in (5, 15, 30, 100)}:
-        assert after[f"ndcg@{cutoff}"] >= 0.985 * before[f"ndcg@{cutoff}"]
+        assert after[f"ndcg@{cutoff}"] >= least * before[f"ndcg@{cutoff}"]
     return before, after
 
 
-@pytest.fixture(params=PUBLISHED)
-def movielens(request, shared):
-    folder = shared / "data" / "ml1m-cold"
-    vectors = {f"{side}_vectors": folder / "vectors" / f"{request.param}.{side}s.npy" for side in ("user", "item")}
-    inputs = {"interactions": folder / "interactions.csv", "holdout": folder / "holdout.csv", **vectors}
-    return inputs, folder / "test.csv", PUBLISHED[request.param]
+@pytest.fixture
+def movielens(shared):
+    def inputs(model="heater"):
+        folder = shared / "data" / "ml1m-cold"
+        vectors = {f"{side}_vectors": folder / "vectors" / f"{model}.{side}s.npy" for side in ("user", "item")}
+        return (
+            {name: folder / f"{name}.csv" for name in ("interactions", "holdout")}
+            | vectors
+            | {"truth": folder / "test.csv"}
+        )
+
+    return inputs
 
 
-def test_none_reproduces_the_papers_table_2(movielens):
-    inputs, truth, published = movielens
-    audit = fairshot.audit(fairshot.fit(**inputs, pool="new", k=100, method="none").recommend(), truth=truth)
-    assert [audit[key] for key in ("ndcg@15", "ndcg@30", "mdg_all", "mdg_max10")] == pytest.approx(published, abs=2e-4)
-
-
-def test_with_a_holdout_the_worst_off_gain_and_none_is_lost(movielens):
-    inputs, truth, _ = movielens
-    _, after = fair_audits(**inputs, truth=truth)
-    assert after["mdg_min10"] >= 0.027
+@pytest.mark.parametrize("model", MODELS)
+def test_the_base_is_the_papers_table_2_and_the_worst_off_gain(model, movielens):
+    before, after = fair_audits(**movielens(model))
+    assert [before[key] for key in ZHU_KEYS] == pytest.approx(ZHU["ML1M", model, "none"], abs=2e-4)
+    assert after["mdg_min10"] >= 0.028
     assert after["mdg_zero_share"] <= 0.005
 
 
+def test_the_catalogue_buys_fairness_at_no_loss(movielens, shared):
+    _, after = fair_audits(**movielens(), items=shared / "data/ml1m-cold/items.csv", max_loss=0, least=0.995)
+    assert after["mdg_min10"] >= 0.043
+
+
 def test_with_no_holdout_the_worst_off_still_gain(movielens):
-    inputs, truth, _ = movielens
+    inputs = movielens()
     vectors, held = np.load(inputs["item_vectors"]), pl.read_csv(inputs["holdout"])["item_id"].to_numpy()
     kept = np.setdiff1d(np.arange(len(vectors)), held)
     changes = {"holdout": None, "item_vectors": pl.DataFrame({"item_id": kept, "vector": vectors[kept]})}
-    assert fair_audits(**inputs | changes, truth=truth)[1]["mdg_min10"] >= 0.019
+    assert fair_audits(**inputs | changes)[1]["mdg_min10"] >= 0.019
 
 
 def test_twenty_slots_reach_nearly_every_item(movielens):
-    inputs, truth, _ = movielens
-    before, after = fair_audits(**inputs, truth=truth, k=20)
+    before, after = fair_audits(**movielens(), k=20)
     assert before["mdg_zero_share"] > 0.5
     assert after["mdg_zero_share"] < 0.1
+
+
+@pytest.mark.parametrize(("method", "least"), [("gen", 0.0065), ("scale", 0.0015)])
+def test_the_papers_methods_reach_its_figures_within_the_budget(method, least, movielens):
+    _, after = fair_audits(**movielens(), method=method, max_loss=2.5, least=0.97)
+    assert after["mdg_min10"] >= least
 
 
 def test_citeulike_from_its_catalogue_alone(shared):
     folder = shared / "data" / "citeulike-a"
     inputs = {name: folder / f"{name}.csv" for name in ("interactions", "items", "holdout")}
     before, after = fair_audits(**inputs, truth=folder / "test.csv")
-    assert after["ndcg@30"] >= 0.36
-    assert after["mdg_min10"] >= max(0.023, before["mdg_min10"])
+    assert after["ndcg@30"] >= 0.37
+    assert after["mdg_min10"] >= 0.028
     assert after["mdg_min20"] > before["mdg_min20"]
 
 
-@pytest.mark.parametrize(
-    ("name", "pairs", "items", "columns"),
-    [
-        ("ml-100k", "interactions.csv", "items.csv", ["item_id", "title", "released", "genres"]),
-        ("goodbooks-10k", "ratings.csv", "books.csv", ["book_id", "title", "authors", "original_publication_year"]),
-    ],
-)
-def test_a_random_cold_split_with_no_holdout(name, pairs, items, columns, shared):
-    pairs, items = (pl.read_csv(shared / "data" / name / file, infer_schema=False) for file in (pairs, items))
-    cold = items[columns[0]].filter(np.random.default_rng(7).random(items.height) < 0.3)
-    later = pairs[columns[0]].is_in(cold.implode())
-    before, after = fair_audits(pairs.filter(~later), pairs.filter(later), items=items.select(columns))
+def test_items_with_next_to_no_text_do_not_flood_the_lists(shared):
+    folder = shared / "data" / "citeulike-a"
+    pairs = pl.concat(pl.read_csv(folder / f"{name}.csv") for name in ("interactions", "holdout"))
+    items = pl.read_csv(folder / "items.csv").join(pairs, on="item_id", how="semi", maintain_order="left")
+    later = pairs["item_id"].is_in(
+        items["item_id"].filter(np.random.default_rng(11).random(items.height) < 0.3).implode()
+    )
+    before, after = fair_audits(pairs.filter(~later), pairs.filter(later), items=items, set={"sharpen": False})
+    assert after["mdg_min20"] > before["mdg_min20"]
+
+
+def test_goodbooks_whole_is_as_good_as_without_its_leaking_columns(shared):
+    pairs, books = (
+        pl.read_csv(shared / "data/goodbooks-10k" / name, infer_schema=False) for name in ("ratings.csv", "books.csv")
+    )
+    parts = fairshot.cold_split(pairs, holdout=0)
+    # Before anyone has rated a book, its counts are 0.
+    rated = pl.col("book_id").is_in(parts.interactions["book_id"].unique().implode())
+    books = books.with_columns(pl.when(rated).then(pl.col("^.*(rating|reviews).*$")).otherwise(pl.lit("0")).name.keep())
+    before, after = fair_audits(parts.interactions, parts.test, items=books)
+    clean = fairshot.fit(
+        parts.interactions, items=books.select(pl.exclude("^.*(rating|reviews).*$")), pool="new", method="none", k=100
+    )
+    assert before["ndcg@30"] == fairshot.audit(clean.recommend(), truth=parts.test)["ndcg@30"]
     assert after["mdg_min20"] > before["mdg_min20"]

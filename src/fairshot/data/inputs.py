@@ -107,13 +107,14 @@ def read_inputs(
     )
 
 
-def joined_note(name: str, side: str, ids: pl.Series, other_name: str, other_ids: pl.Series) -> str:
+def joined_note(name: str | None, side: str, ids: pl.Series, other_name: str, other_ids: pl.Series) -> str:
     """How many of one input's ids another has."""
     matched = int((Vocabulary(other_ids).rows(ids) >= 0).sum())
+    these = f"{len(ids):,} {side}s" + (f" of {name}" if name else "")
     if matched == len(ids):
-        return f"All {len(ids):,} {side}s of {name} are in {other_name}."
+        return f"All {these} are in {other_name}."
     rest = "The others are left out" if side == "item" else "The others have no scores"
-    return f"{matched:,} of the {len(ids):,} {side}s of {name} are in {other_name}. {rest}."
+    return f"{matched:,} of the {these} are in {other_name}. {rest}."
 
 
 def _matrices(
@@ -124,7 +125,7 @@ def _matrices(
     repeats = int((table.items.rows_in(items) >= 0).sum()) - met.nnz
     counts = f"{len(table):,} rows, {len(table.users.ids):,} users and {len(table.items.ids):,} items"
     dislikes = f"; {met.nnz - likes.nnz:,} pairs are not likes" if met.nnz > likes.nnz else ""
-    joins = [joined_note(table.name, side, table.known[side], *other) for side, other in scorable.items()]
+    joins = [joined_note(None, side, table.known[side], *other) for side, other in scorable.items()]
     reader.notes.append(" ".join([f"{table.name} has {counts}; {repeats:,} repeats were merged{dislikes}.", *joins]))
     return met, likes
 

@@ -101,7 +101,7 @@ def _with_feedback(
     joined = merged(met, feedback.value_matrix(users, items))
     notes.append(
         f"{feedback.name} has {len(feedback):,} rows, with {joined.nnz - met.nnz:,} pairs that were not known. "
-        + joined_note(feedback.name, "item", feedback.items.ids, "the policy", items.ids)
+        + joined_note(None, "item", feedback.items.ids, "the policy", items.ids)
     )
     return joined, pattern(likes + feedback.likes().matrix(users, items))
 

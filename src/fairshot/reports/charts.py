@@ -18,7 +18,7 @@ Mark = Literal["line", "path", "dots", "specks", "guide", "ring"]
 # Okabe and Ito's colours, which people with any kind of colour blindness can tell apart.
 COLOURS = "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31"
 _GUIDE = "#8a90a0"
-_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 400, 58, 386, 34, 240
+_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 400, 58, 380, 34, 240
 _LEGEND_TOP, _LEGEND_LINE, _LETTER = 296, 17, 6.6
 
 
@@ -54,7 +54,7 @@ class Axis:
         """Round values that span the data."""
         if self.names:
             return [(-0.4, ""), *enumerate(self.names), (len(self.names) - 0.6, "")]
-        low, high = 0 if self.zero or self.root else float(values.min()), float(values.max())
+        low, high = 0 if self.zero or self.root else float(values.min()), float(f"{values.max():.10g}")
         span = high - low or abs(high) or 1
         unit = 10 ** math.floor(math.log10(span / 4))
         step = unit * next(factor for factor in (1, 2, 5, 10) if span / (unit * factor) <= 5)
