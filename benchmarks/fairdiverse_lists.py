@@ -16,7 +16,7 @@ import numpy as np
 
 K = 100
 SETTINGS = {
-    "Welf": [{"lambda": weight, "alpha1": 1, "alpha2": 0.5, "iter_num": 20} for weight in (300, 700, 1500, 3000, 6000)],
+    "Welf": [{"lambda": weight, "alpha1": 1, "alpha2": 2, "iter_num": 20} for weight in (3, 6, 10, 15, 25)],
     "ElasticRank": [{"lambda": weight, "t": 1.1, "anchor_rate": 0.9} for weight in (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)],
 }
 

@@ -4,6 +4,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from scipy import sparse
+from scipy.spatial.distance import cdist
 from scipy.special import expit
 
 from fairshot.fairness.base import Problem
@@ -14,9 +15,12 @@ from fairshot.fairness.floors import choose_floor, hold_floor
 from fairshot.fairness.kernel_features import Kernel
 from fairshot.fairness.sharpen import _clearly_helps
 from fairshot.fairness.shelf import Shelf
+from fairshot.metrics.halves import Halves
 from fairshot.metrics.hits import discount
+from fairshot.metrics.holdout import Holdout
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
+from fairshot.ranking.tables import Table
 
 USERS, ITEMS, K = 2000, 200, 10
 EVERYONE = np.arange(USERS)
@@ -69,7 +73,7 @@ def test_the_market_foresees_the_lists_that_are_served(world):
 
 
 def test_prices_lift_the_buried_items_to_the_floor_and_no_others(world):
-    solution = hold_floor(world.market, 0.5, world.free, world.free)
+    solution = hold_floor(world.market, 0.5, world.free, hold_floor(world.market, 0.5, world.free, world.free))
     floor = 0.5 * world.free.outcome.mdg.mean()
     assert np.quantile(world.free.outcome.mdg, 0.1) < 0.1 * floor
     assert np.quantile(solution.outcome.mdg, 0.05) > 0.6 * floor
@@ -141,6 +145,38 @@ def test_kernel_features_multiply_to_the_kernel():
     rng = np.random.default_rng(0)
     points, content = rng.standard_normal((40, 3), np.float32), rng.random((40, 4), np.float32)
     kernel = Kernel(points, sparse.csr_array(content), 0.25, np.arange(40), 0)
-    features = kernel.features(np.arange(40), kernel.projection())
+    features = kernel.features(np.arange(40), kernel.projection(np.ones((40, 1))))
     apart = [np.square(side[:, None] - side).sum(axis=2) for side in (points, content)]
     np.testing.assert_allclose(features @ features.T, np.exp(-0.25 * apart[0] - 0.25 * apart[1]), atol=1e-3)
+
+
+def test_the_features_give_the_exact_regression_of_their_guides():
+    rng, rows = np.random.default_rng(0), np.arange(700)
+    points, content = (
+        rng.standard_normal((800, 3), np.float32),
+        np.eye(400, dtype=np.float32)[rng.integers(400, size=800)],
+    )
+    guides = content[rows] @ rng.standard_normal((400, 2), np.float32)
+    kernel = Kernel(0.3 * points, sparse.csr_array(content), 0.25, rows, 0)
+    known, new = np.split(kernel.features(np.arange(800), kernel.projection(guides)), [700])
+    fitted = new @ np.linalg.solve(known.T @ known + 0.1 * np.eye(known.shape[1]), known.T @ guides)
+    exact = np.exp(
+        -0.25 * (cdist(0.3 * points, 0.3 * points[rows], "sqeuclidean") + cdist(content, content[rows], "sqeuclidean"))
+    )
+    np.testing.assert_allclose(
+        fitted, exact[700:] @ np.linalg.solve(exact[:700] + 0.1 * np.eye(700), guides), atol=0.02
+    )
+
+
+@pytest.mark.parametrize(("items", "k"), [(31, 100), (400, 20)])
+def test_halves_are_measured_as_if_each_were_ranked_alone(items, k):
+    rng = np.random.default_rng(0)
+    scores, draws = rng.standard_normal((60, items), np.float32), rng.random((60, items))
+    matches, barred = sparse.csr_array(draws < 0.05), sparse.csr_array(draws > 0.8)
+    holdout = Holdout(np.arange(60), matches, barred, (5, k), items)
+    halves = Halves(holdout, 3, 0)
+    for sides, measured in zip(halves.sides, halves.accuracy(scores), strict=True):
+        for side in 0, 1:
+            columns = np.flatnonzero(sides == side)
+            alone = replace(holdout, matches=matches[:, columns], barred=barred[:, columns])
+            np.testing.assert_allclose(measured[side], alone.accuracy(Table(scores.take(columns, axis=1))))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import sparse
 
 from fairshot.arrays import Arrays, Flags, Floats, Ints, Sparse, pattern, row_sizes, sample
 from fairshot.fairness.base import Problem
@@ -138,24 +139,32 @@ def calibrate(standard: Standardised, matches: Sparse, barred: Sparse, seed: int
     scores, traits = standard.scorer.for_items(items).table(users), standard.traits[users]
     liked, closed = (pattern(pairs[users][:, items]).astype(bool).toarray() for pairs in (matches, barred))
     rows, columns, weights = _examples(scores, liked, closed, seed)
-    basis, labels = _basis(scores[rows, columns]), liked[rows, columns]
-    standings = standard.standings[items[columns]]
-    sizes, is_new = np.bincount(rows, minlength=len(users)), standings[:, 2].copy()
-    weights /= max(float(weights @ labels), 1)
+    labels, standings = liked[rows, columns].astype(np.float32), standard.standings[items[columns]]
+    is_new, weights = standings[:, 2].copy(), (weights / max(float(weights @ labels), 1)).astype(np.float32)
+    # Each example reads its user's three weights, and their offset.
+    basis = sparse.csr_array(
+        (
+            np.column_stack(_basis(scores[rows, columns])).ravel(),
+            (3 * rows[:, None] + np.arange(3)).ravel(),
+            np.arange(0, 3 * len(rows) + 1, 3),
+        ),
+        shape=(len(rows), 3 * len(users)),
+    )
+    offsets = sparse.eye_array(len(users), dtype=np.float32, format="csr")[rows]
 
     def loss(flat: Floats) -> tuple[float, Floats]:
-        linear = traits @ flat[:-4].reshape(-1, 4)
-        positive, factors = np.logaddexp(0, linear[:, :3]), 1 + is_new * np.expm1(flat[-1])
-        by_score = factors * sum(np.repeat(positive[:, at], sizes) * values for at, values in enumerate(basis))
-        logits = by_score + np.repeat(linear[:, 3], sizes) + standings @ flat[-4:-1]
+        linear, by_item = (traits @ flat[:-4].reshape(-1, 4)).astype(np.float32), flat[-4:].astype(np.float32)
+        factors = 1 + is_new * np.expm1(by_item[3])
+        by_score = factors * (basis @ np.logaddexp(0, linear[:, :3]).ravel())
+        logits = by_score + offsets @ linear[:, 3] + standings @ by_item[:3]
         chances = _sigmoid(logits)
         errors = weights * (chances - labels)
-        parts = [*(errors * factors * values for values in basis), errors]
-        slopes: Floats = np.column_stack([np.bincount(rows, part, len(users)) for part in parts])
-        slopes[:, :3] *= _sigmoid(linear[:, :3])
-        value = weights @ (np.maximum(logits, 0) - np.log(np.maximum(chances, 1 - chances)) - labels * logits)
+        slopes = np.column_stack(
+            [((errors * factors) @ basis).reshape(-1, 3) * _sigmoid(linear[:, :3]), errors @ offsets]
+        )
+        losses = weights * (np.maximum(logits, 0) - np.log(np.maximum(chances, 1 - chances)) - labels * logits)
         gradient = np.r_[(traits.T @ slopes).ravel(), errors @ standings, (errors * by_score) @ is_new]
-        return float(value + _PENALTY * flat @ flat), gradient + 2 * _PENALTY * flat
+        return float(losses.sum(dtype=np.float64) + _PENALTY * flat @ flat), gradient + 2 * _PENALTY * flat
 
     start = Calibrator.untrained((liked.sum() + 1) / liked.size)
     bounds = [*[(None, None)] * start.coefficients.size, (0, None), (0, None), (None, None), (-3, 3)]

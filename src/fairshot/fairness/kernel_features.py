@@ -1,6 +1,7 @@
 """Item features for sharpening, from the item vectors and the catalogue."""
 
 import numpy as np
+from scipy import linalg
 
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, sample
 from fairshot.ranking import workers
@@ -9,6 +10,7 @@ from fairshot.ranking.scorer import Product
 
 _LANDMARKS = 2048
 _WIDTH = 320
+_GUIDE_PENALTY = 0.1
 _SPARSE_WIDTH = 64
 _USERS_FOR_METRIC = 2**14
 _BLOCK = 512
@@ -31,7 +33,8 @@ class Kernel:
     """exp(−¼ distance² in `coordinates` − weight × distance² in `content`), from items to some warm landmarks."""
 
     def __init__(self, coordinates: Floats, content: Sparse | None, weight: float, warm_rows: Ints, seed: int) -> None:
-        self._coordinates, self._landmarks, self._seed = coordinates, sample(warm_rows, _LANDMARKS, seed), seed
+        self._places = sample(np.arange(len(warm_rows)), _LANDMARKS, seed)
+        self._coordinates, self._landmarks, self._seed = coordinates, warm_rows[self._places], seed
         self._centres, self._lengths = 0.5 * coordinates[self._landmarks].T, 0.25 * np.square(coordinates).sum(axis=1)
         self._content = None
         if content is not None and weight:
@@ -47,10 +50,12 @@ class Kernel:
             exponents += self._content[rows] @ self._content_centres
         return np.exp(np.minimum(exponents, 0, out=exponents), out=exponents)
 
-    def projection(self) -> Floats:
+    def projection(self, guides: Floats) -> Floats:
         """What takes an item's values to its Nyström features, whose products are near the kernel's.
 
         Any basis gives valid features. One step of subspace iteration brings it near the best, at little cost.
+        A catalogue has many rare tokens, such as makers' names, which those main directions miss. So part of the basis
+        is then the exact kernel regression of the `guides`, which have a row for each warm item.
         """
         count = len(self._landmarks)
         among = workers.each(lambda block: self._values(self._landmarks[block]), workers.blocks(count, _BLOCK))
@@ -58,9 +63,11 @@ class Kernel:
         def times(matrix: Floats) -> Floats:
             return np.vstack(workers.each(lambda block: block @ matrix, among))
 
-        basis = orthonormal(
-            times(np.random.default_rng(self._seed).standard_normal((count, min(_WIDTH, count)), np.float32))
-        )
+        basis = times(np.random.default_rng(self._seed).standard_normal((count, min(_WIDTH, count)), np.float32))
+        if self._content is not None and count > _WIDTH:
+            factor = linalg.cho_factor(np.vstack(among) + np.float32(_GUIDE_PENALTY) * np.eye(count, dtype=np.float32))
+            basis[:, -guides.shape[1] :] = linalg.cho_solve(factor, guides[self._places])
+        basis = orthonormal(basis / (np.linalg.norm(basis, axis=0) + 1e-30))
         strengths, axes = np.linalg.eigh((basis.T @ times(basis)).astype(np.float64))
         kept = strengths > 1e-6 * strengths[-1]
         projection: Floats = basis @ (axes[:, kept] / np.sqrt(strengths[kept])).astype(np.float32)

@@ -36,7 +36,8 @@ class Opportunity(Method):
             return Repair(problem.base, ["No item in the pool is new, so none is promoted."], memory=_kept(problem))
         rehearsal, memory, trial = None, _kept(problem), problem.trial
         if trial:
-            sharpening = choose_sharpening(problem, trial) if self.sharpen else Sharpening.none("sharpen is false")
+            with stage("Sharpening"):
+                sharpening = choose_sharpening(problem, trial) if self.sharpen else Sharpening.none("sharpen is false")
             with stage("Calibrating"):
                 calibrator, budget, rehearsal = self._learn(trial, sharpening)
         elif memory:

@@ -9,15 +9,15 @@ import numpy as np
 from fairshot.arrays import Arrays, Floats, Ints, sample
 from fairshot.fairness.base import Problem, Trial
 from fairshot.fairness.kernel_features import Kernel, score_coordinates
-from fairshot.fairness.refinement import Refinement, refinements
+from fairshot.fairness.refinement import Refinement, refinements, usual_history
+from fairshot.metrics.halves import Halves
 from fairshot.metrics.holdout import Holdout
 from fairshot.models.ridge import ridge
-from fairshot.progress import track
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product, inverse_spreads
 from fairshot.ranking.tables import Table
 
-_CONTENT_WEIGHTS = (0.0, 0.125)
+_CONTENT_WEIGHTS = (0.0, 0.25)
 _PENALTIES = (0.07, 0.5)
 _WEIGHTS = (0.5, 1.0, 2.0)  # Of the refinement, where the base has 1.
 _SHORTLISTED = 3
@@ -40,7 +40,7 @@ class _Recipe(NamedTuple):
         kernel = Kernel(coordinates, problem.features, self.content_weight, problem.warm_rows, problem.seed)
         if memory and np.array_equal(memory["learned_from"], _digest(problem)):
             items = kernel.features(problem.pool_rows, memory["projection"])
-            return Refinement(memory["projection"], memory["mapping"], memory["appeal"], items)
+            return Refinement(memory["projection"], memory["mapping"], memory["appeal"], items, usual_history(problem))
         return next(refinements(problem, kernel, [bool(self.factored)], [self.penalty]))
 
 
@@ -189,21 +189,13 @@ def _cross_fit(
     shortlist = [list(tables)[at] for at in np.argsort(merits, kind="stable")[-_SHORTLISTED:]]
     recipes = [recipe._replace(weight=weight) for recipe in shortlist for weight in weights]
 
-    def gains(columns: Ints) -> Floats:
-        half, before = holdout.part(columns), plain.take(columns, axis=1)
-        added = (tables[recipe].take(columns, axis=1) for recipe in shortlist)
-        blends = (before + np.float32(weight) * table for table in added for weight in weights)
-        start = half.accuracy(Table(before))
-        changes: Floats = (np.array([half.accuracy(Table(one)) for one in blends]) - start) / np.maximum(start, 1e-9)
-        return changes
+    def blended(recipe: _Recipe) -> Floats:
+        return halves.accuracy(plain + np.float32(recipe.weight) * tables[recipe._replace(weight=0)])
 
-    generator = np.random.default_rng(seed)
-    measured = np.array(
-        [
-            workers.each(gains, np.array_split(generator.permutation(plain.shape[1]), 2))
-            for _ in track(range(_HALVINGS), "Sharpening", _HALVINGS)
-        ]
-    )  # Halving × half × recipe × cutoff.
+    halves = Halves(holdout, _HALVINGS, seed)
+    start, *blends = workers.each(blended, [shortlist[0], *recipes])  # At a weight of 0, the first is the base.
+    measured = np.stack([(one - start) / np.maximum(start, 1e-9) for one in blends], axis=2)
+    # That is halving × half × recipe × cutoff.
     means = measured.mean(axis=3)
     chosen = means.argmax(axis=2)[:, ::-1]
     crossed = np.take_along_axis(measured, chosen[:, :, None, None], axis=2)[:, :, 0]

@@ -48,10 +48,6 @@ class Holdout:
     def _counts(self) -> tuple[Ints, Ints]:
         return row_sizes(self.matches), column_sizes(self.matches)
 
-    def part(self, columns: Ints) -> "Holdout":
-        """The holdout of some of its items."""
-        return replace(self, matches=self.matches[:, columns], barred=self.barred[:, columns])
-
     def thinned(self, most: int, seed: int) -> "Holdout":
         """The holdout of some of its users."""
         kept = sample(np.arange(len(self.user_rows)), most, seed)
