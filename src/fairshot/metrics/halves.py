@@ -58,5 +58,5 @@ def _shares(half: Holdout) -> Floats:
     """Users × cutoffs: what a unit of gain adds to the mean NDCG. A user with no match has no gain to add."""
     matches = row_sizes(half.matches)
     ideals = np.column_stack([ideal_dcg(np.maximum(matches, 1), cutoff) for cutoff in half.cutoffs])
-    shares: Floats = 1 / (ideals * max(np.count_nonzero(matches), 1))
+    shares: Floats = 1 / (ideals * max(int(np.count_nonzero(matches)), 1))
     return shares
