@@ -21,6 +21,8 @@ ODD = [-np.inf, np.inf, np.nan, 0.0, -0.0, 3e38, -3e38]
 SCORES = {
     "distinct": lambda rng, shape: rng.normal(size=shape),
     "tied": lambda rng, shape: rng.integers(-2, 3, shape),
+    "rounded": lambda rng, shape: rng.normal(size=shape).round(2),
+    "tiny": lambda rng, shape: 1e-43 * rng.normal(size=shape),
     "equal": lambda rng, shape: np.full(shape, -1),
     "rising": lambda rng, shape: np.sort(rng.normal(size=shape)),
     "heavy tail": lambda rng, shape: rng.lognormal(0, 8, shape),
@@ -81,6 +83,8 @@ def test_ties_are_shared_evenly_and_follow_the_seed():
     [
         (([[1, 2]], [[1]]), "2 wide, but item_vectors is 1"),
         (([[1]], [[1], [np.nan]]), "item_vectors, row 1, column 0"),
+        (([[1]], np.float32([[1], [3e38]])), "item_vectors, row 1, column 0"),
+        (([[-2e15]], [[1]]), "user_vectors, row 0, column 0"),
         (([1], [[1]]), "must be a matrix"),
         (([[1]], [[1]], 0), "k must be at least 1"),
     ],

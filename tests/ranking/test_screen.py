@@ -31,6 +31,7 @@ SHAPES = {
 def screened(scorer, k, barred):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(engine, "_screen_for", lambda scorer, *_: Screen.of(scorer.items))
+        patch.setattr(engine, "_WIDER", 2)
         return engine.rank(scorer, k, barred=sparse.csr_array(barred))
 
 

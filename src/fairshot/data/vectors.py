@@ -46,7 +46,9 @@ def checked(array: Any, name: str, ids: pl.Series | None = None) -> Floats:
             f"{name} must be a matrix of numbers, but has shape {values.shape} and type {values.dtype}."
         )
     _check_width(name, values.shape[1])
-    if values.size and not -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST:
+    # One quick pass clears nearly every matrix of floats.
+    small = values.dtype.char in "fd" and values.flags.c_contiguous and np.vdot(values, values) < LARGEST**2 / 2
+    if values.size and not small and not -LARGEST <= float(values.min()) <= float(values.max()) <= LARGEST:
         row, column = map(int, np.argwhere(~(np.abs(values.astype(float)) <= LARGEST))[0])
         owner = f"row {row}" if ids is None else f"the vector of {ids[row]!r}"
         raise FairshotError(

@@ -22,6 +22,7 @@ from fairshot.ranking.ties import Ties
 _SCREEN_WIDTHS = range(24, 257)
 _LEAST_SCREENED = 2**32  # Multiplications. A smaller job would never win back the screen's compile time.
 _MOST_RESCORED = 0.12
+_WIDER = 8  # The screen's tiles have few rows, so they can be this much wider, which saves merges.
 _FEWEST_SPANS, _SHORT, _ROUNDING = 3, 0.6, 1e-3
 
 
@@ -57,16 +58,16 @@ def rank(
     barred = sparse.csr_array((len(rows), items)) if barred is None else barred
     if device and len(rows) and items:
         return _rank_on(device, scorer, shape[1], keys, rows, barred)
-    spans = workers.blocks(items, ITEM_BLOCK * max(1, 4 * k // ITEM_BLOCK))
+    spans, wide_spans = (workers.blocks(items, ITEM_BLOCK * max(times, 4 * k // ITEM_BLOCK)) for times in (1, _WIDER))
     order, bounds = _longest_first(scorer, len(rows), spans)
     if order is not None and isinstance(scorer, Product):
         scorer, barred, keys = scorer.for_items(order), barred[:, order], Ties(keys.users, keys.items[order])
     starts, barred_columns = barred.indptr.astype(np.int64), barred.indices.astype(np.int32, copy=False)
 
-    def open_spans(block: slice) -> Iterator[slice]:
+    def open_spans(block: slice, screened: bool) -> Iterator[slice]:
         """Up to the first in which no item is long enough to enter any of these lists."""
         if order is None or not isinstance(scorer, Product):
-            return iter(spans)
+            return iter(wide_spans if screened else spans)
         lengths = np.linalg.norm(scorer.users[rows[block]].astype(np.float64), axis=1)
         reachable = takewhile(lambda at: np.any(lengths * bounds[at] >= ranked.scores[block, -1]), range(len(spans)))
         return (spans[at] for at in reachable)
@@ -79,10 +80,11 @@ def rank(
         if screen and isinstance(scorer, Product):
             users = screen.users(scorer.users[rows[block]])
             return sum(
-                screen_span(users, screen.items, span.start, span.stop, *rules, *lists) for span in open_spans(block)
+                screen_span(users, screen.items, span.start, span.stop, *rules, *lists)
+                for span in open_spans(block, screened=True)
             )
         tiles = scorer.tiles(rows[block])
-        for span in open_spans(block):
+        for span in open_spans(block, screened=False):
             merge_tile(tiles(span), span.start, *rules, *lists)
         return 0
 

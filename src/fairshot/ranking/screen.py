@@ -5,14 +5,18 @@ their rounding errors, a rough score is off by at most ‖e_a‖‖b‖ + ‖a �
 gives an upper bound. Only the items whose bound reaches a list's end are scored exactly, so no list changes.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache
+from typing import Any
 
 import numpy as np
 from numba.core.registry import cpu_target
+from numpy.typing import DTypeLike, NDArray
 
 from fairshot.arrays import Floats, Ints
-from fairshot.ranking.screen_kernels import FLOATS, PANEL_ITEMS, PANEL_USERS
+from fairshot.ranking.jit import loose_kernel
+from fairshot.ranking.screen_kernels import CACHE_LINE, FLOATS, PANEL_ITEMS, PANEL_USERS
 
 # Codes this small cannot saturate the instruction's sum of two products. Users' are shifted to be positive.
 _USER_MOST, _USER_SHIFT, _ITEM_MOST = 63, 64, 127
@@ -26,8 +30,15 @@ def processor_features() -> frozenset[str]:
     return frozenset(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
 
 
+def _zeros(shape: tuple[int, ...], kind: DTypeLike) -> NDArray[Any]:
+    """An array that starts on a cache line, as a load that spans two costs double."""
+    size = math.prod(shape) * np.dtype(kind).itemsize
+    room = np.zeros(size + CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % CACHE_LINE :][:size].view(kind).reshape(shape)
+
+
 def _padded(values: Floats, rows: int, columns: int) -> Floats:
-    padded = np.zeros((-(-len(values) // rows) * rows, -(-values.shape[1] // columns) * columns), np.float32)
+    padded = _zeros((-(-len(values) // rows) * rows, -(-values.shape[1] // columns) * columns), np.float32)
     padded[: len(values), : values.shape[1]] = values
     return padded
 
@@ -59,7 +70,8 @@ class Screen:
         weights = np.floor(units / step) + 1
         exact /= (weights * step)[:, None]
         codes = np.rint(exact)
-        panels = codes.astype(np.int8).reshape(-1, PANEL_ITEMS, width // 2, 2).transpose(0, 2, 1, 3)
+        panels = _zeros((len(codes) // PANEL_ITEMS, width // 2, PANEL_ITEMS, 2), np.int8)
+        panels.view(np.int16)[..., 0] = codes.astype(np.int8).view(np.int16).reshape(len(panels), PANEL_ITEMS, -1).mT
         # These undo the users' shift. Sums may wrap on the way, as the end result fits.
         starts = -_USER_SHIFT * codes.sum(axis=1)
         terms = (
@@ -67,7 +79,7 @@ class Screen:
         )
         longest = max(float(_norms(codes).max()), _SUM_MOST**0.5)
         return cls(
-            (padded, np.ascontiguousarray(panels), terms),
+            (padded, panels, terms),
             1 / (peak * step * 2**15),
             longest,
             float(_norms(codes - exact).max()),
@@ -75,15 +87,30 @@ class Screen:
 
     def users(self, vectors: Floats) -> tuple[Floats, Ints, Floats, Ints]:
         """Users' vectors, codes, the factors from exact scores to rough ones, and the most that those are off by."""
-        padded, width = _padded(vectors, PANEL_USERS, FLOATS), 2 * self.items[1].shape[1]
-        peaks = np.maximum(np.abs(padded).max(axis=1), np.float32(_TINY))
-        exact = padded[:, :width] / peaks[:, None]
-        lengths = np.maximum(_norms(exact), 1)
+        padded = _padded(vectors, PANEL_USERS, FLOATS)
+        codes = np.empty((len(padded), 2 * self.items[1].shape[1]), np.uint8)
+        factors, errors = np.empty(len(padded)), np.empty(len(padded), np.int16)
+        _round_users(padded, self.longest, self.worst_error, codes, factors, errors)
+        return padded, codes.view(np.uint16) * np.uint32(0x10001), factors * self.scale, errors
+
+
+@loose_kernel
+def _round_users(
+    vectors: Floats, longest: float, worst_error: float, codes: Ints, factors: Floats, errors: Ints
+) -> None:
+    width = codes.shape[1]
+    for user in range(len(vectors)):
+        vector, own, bits = vectors[user], codes[user], vectors[user].view(np.int32)
+        most, squares, missed = np.int32(0), 0.0, 0.0
+        for at in range(width):
+            # A float's bits order as its size does, and unlike floats their maximum vectorises.
+            most, squares = max(most, np.int32(bits[at] & 0x7FFFFFFF)), squares + np.float64(vector[at]) ** 2
+        peak = max(float(np.int32(most).view(np.float32)), _TINY)
+        length = max(np.sqrt(squares), peak)
         # Rounding lengthens a vector by at most half the root of its width.
-        factors = np.minimum(_USER_MOST, (_SUM_MOST / self.longest - width**0.5 / 2) / lengths)
-        exact *= factors[:, None]
-        codes = np.rint(exact)
-        # The last terms cover float32's own rounding, here and in the exact scores.
-        errors = _norms(codes - exact) * self.longest + factors * lengths * self.worst_error + 2 + width / 100
-        pairs = (codes + _USER_SHIFT).astype(np.uint8).view(np.uint16).astype(np.uint32) * np.uint32(0x10001)
-        return padded, pairs, factors.astype(np.float64) / peaks * self.scale, np.ceil(errors).astype(np.int16)
+        factors[user] = factor = min(_USER_MOST / peak, (_SUM_MOST / longest - np.sqrt(width) / 2) / length)
+        for at in range(width):
+            code = np.rint(vector[at] * factor)
+            own[at], missed = np.int32(code) + _USER_SHIFT, missed + (code - vector[at] * factor) ** 2
+        # The last terms cover float32's own rounding, in the items' codes and in the exact scores.
+        errors[user] = np.ceil(np.sqrt(missed) * longest + factor * length * worst_error + 2 + width / 100)

@@ -14,7 +14,7 @@ from fairshot.ranking.simd import LANES, address, call, load, operation, splat, 
 
 # The registers hold the sums of this many users by this many items.
 PANEL_USERS, PANEL_ITEMS = 4, 32
-FLOATS = 8
+FLOATS, CACHE_LINE = 8, 64
 _USERS_AT_ONCE = 32
 _RESCORED_AT_ONCE = 4
 _BARRED = -(2**15)
@@ -135,7 +135,7 @@ def screen_span(
     k, panels = best_columns.shape[1], (last - first + PANEL_ITEMS - 1) // PANEL_ITEMS
     room = panels * PANEL_ITEMS + k + SLACK
     tile, maxima = np.empty((_USERS_AT_ONCE, panels * PANEL_ITEMS), np.int16), np.empty(room, np.int16)
-    scores, columns, places = np.empty(room, np.float32), np.empty(room, np.int32), np.empty(room, np.int32)
+    scores, columns, places = np.empty(room, np.float32), np.empty(room, np.int32), np.empty(3 * room, np.int32)
     rescored = 0
     for user in range(len(lengths)):
         if user % _USERS_AT_ONCE == 0:

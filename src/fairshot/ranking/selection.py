@@ -1,7 +1,8 @@
 """Kernels that select each row's best k from a tile of scores.
 
 Strided maxima give a threshold that at least k scores pass, the survivors are gathered by bit mask, and each is
-placed by counting those above it. NaN marks an item that may not be listed: it passes no comparison.
+placed by counting those above it, or by buckets where they are many.
+NaN marks an item that may not be listed: it passes no comparison.
 """
 
 from typing import Any
@@ -13,8 +14,9 @@ from fairshot.arrays import Floats, Ints, Keys
 from fairshot.ranking.jit import as_index, helper, kernel
 from fairshot.ranking.simd import LANES, bit_count, count_above, lowest_bit, passing, raise_maxima
 
-# Counting is quadratic. Past this many survivors (a large k, or a mass of ties) a heap is quicker.
-MOST_COUNTED = 1024
+# Counting is quadratic. Past this many survivors, buckets are quicker.
+_MOST_COUNTED = 256
+_MOST_CROWDED = 64  # The mean size of a survivor's bucket. A mass of ties exceeds it, and is left to a heap.
 SLACK = 2 * LANES
 _ONE = np.uint64(1)
 _FINITE = float(np.finfo(np.float32).max)
@@ -131,6 +133,30 @@ def _heap_sort(scores: Floats, columns: Ints, count: int, k: int, user_key: np.u
 
 
 @helper
+def _bucket_order(scores: Floats, count: int, places: Ints) -> bool:
+    """Begin `places` with the first `count` positions, roughly by falling score; False where buckets cannot do that."""
+    low, high = np.inf, -np.inf
+    for at in range(count):
+        low, high = min(low, scores[at]), max(high, scores[at])
+    if not 0 < high - low < np.inf:
+        return False
+    starts, scale = places[count : 3 * count], (2 * count - 1) / (high - low)
+    for bucket in range(len(starts)):
+        starts[bucket] = 0
+    for at in range(count):
+        starts[np.uint32((high - scores[at]) * scale)] += 1
+    total = crowding = 0
+    for bucket in range(len(starts)):
+        size, starts[bucket] = starts[bucket], total
+        total, crowding = total + size, crowding + size * size
+    for at in range(count):
+        own = np.uint32((high - scores[at]) * scale)
+        places[np.uint32(starts[own])] = at
+        starts[own] += 1
+    return crowding <= _MOST_CROWDED * count
+
+
+@helper
 def place(
     scores: Floats,
     columns: Ints,
@@ -141,9 +167,12 @@ def place(
     best_scores: Floats,
     best_columns: Ints,
 ) -> int:
-    """Write the best of the first `count` survivors to a list, in order; return its length."""
+    """Write the best of the first `count` survivors to a list, in order; return its length.
+
+    `places` is scratch, for three times as many.
+    """
     k = min(len(best_columns), count)
-    if count <= MOST_COUNTED:
+    if count <= _MOST_COUNTED:
         total = 0
         for start in range(0, count, LANES):
             count_above(scores, count, start, places)
@@ -156,6 +185,16 @@ def place(
                 if rank < np.uint64(k):
                     best_scores[rank], best_columns[rank] = scores[at], columns[at]
             return k
+    if _bucket_order(scores, count, places):
+        for taken in range(count):
+            score, column, at = scores[np.uint32(places[taken])], columns[np.uint32(places[taken])], min(taken, k)
+            while at and _behind(best_scores[at - 1], best_columns[at - 1], score, column, user_key, item_keys):
+                if at < k:
+                    best_scores[at], best_columns[at] = best_scores[at - 1], best_columns[at - 1]
+                at -= 1
+            if at < k:
+                best_scores[at], best_columns[at] = score, column
+        return k
     _heap_sort(scores, columns, count, k, user_key, item_keys)
     for at in range(k):
         best_scores[at], best_columns[at] = scores[at], columns[at]
@@ -186,7 +225,7 @@ def merge_tile(
     k = best_columns.shape[1]
     room = tile.shape[1] + k + SLACK
     scores, maxima = np.empty(room, np.float32), np.empty(room, np.float32)
-    columns, places = np.empty(room, np.int32), np.empty(room, np.int32)
+    columns, places = np.empty(room, np.int32), np.empty(3 * room, np.int32)
     for user in range(len(tile)):
         row, listed_scores, listed = tile[user], best_scores[user], best_columns[user]
         bar(row, first, barred[barred_starts[user] : barred_starts[user + 1]], np.nan)
