@@ -41,3 +41,9 @@ def test_neither_an_input_nor_a_strangers_file_is_overwritten(shop, write):
     with pytest.raises(FairshotError, match="something other than a demo"):
         fairshot.demo(theirs.parent)
     assert theirs.read_text() == "mine"
+
+
+@pytest.mark.parametrize("target", ["twix", "balanced"])
+def test_a_run_with_interactions_alone_draws_exposure_against_its_target(target, shop, tmp_path):
+    fairshot.run(shop.interactions, k=5, set={"target": target}, out=tmp_path)
+    assert "exposure against its target" in (tmp_path / "report.html").read_text()

@@ -84,7 +84,7 @@ class Chart:
     def svg(self) -> Markup:
         """A whole picture, to put in a page or to save."""
         spans = [
-            np.add(one.y, sign * np.nan_to_num(0 if one.spread is None else one.spread))
+            np.asarray(one.y, float) + sign * np.nan_to_num(0 if one.spread is None else np.asarray(one.spread, float))
             for one in self.series
             for sign in (-1, 1)
         ]
