@@ -107,7 +107,10 @@ def test_other_bad_sources_are_refused(write, tmp_path):
             rows(source)
 
 
-@pytest.mark.parametrize("cells", [["1234.5", "-2"], ["1,234.50", "-2"], ["1.234,5", "−2"], ["€1 234,50", "-2"]])
+@pytest.mark.parametrize(
+    "cells",
+    [["1234.5", "-2"], ["1,234.50", "($2.00)"], ["1.234,5", "−2"], ["€1 234,50", "-2"], ["1234,5", "2,0-"]],
+)
 def test_numbers_are_read_in_either_convention(cells):
     assert as_numbers(pl.Series(cells)).to_list() == [1234.5, -2]
 

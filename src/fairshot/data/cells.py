@@ -4,6 +4,7 @@ import polars as pl
 
 _POINT = r"^[+-]?\d{1,3}(,\d{3})+(\.\d*)?$|^[^,]*$"
 _COMMA = r"^[+-]?(\d{1,3}(\.\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$|^[^\d]*$"
+_ACCOUNTS_MINUS = r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$"
 _TIME = r"[T ]\s*\d{1,2}:\d{2}.*$"
 _CLOCK = (
     r"[T ](?<h>\d\d?):(?<m>\d\d)(?::(?<s>[\d.]+))?\s*(?i:(?<half>[ap])\.?m\.?)?"
@@ -46,6 +47,7 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     if numbers.null_count() == cells.null_count():
         return numbers
     text = cells.str.normalize("NFKC").str.replace_all(r"[\s'’\p{Sc}%]", "").str.replace("−", "-", literal=True)  # noqa: RUF001
+    text = text.str.replace(_ACCOUNTS_MINUS, "-${1}${2}")
     if not text.str.contains(",", literal=True).any():
         return text.cast(pl.Float64, strict=False)
     point = text.set(~text.str.contains(_POINT), None).str.replace_all(",", "")
