@@ -2,6 +2,7 @@
 
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -93,30 +94,26 @@ def batches(data: Path) -> None:
 
 def update(data: Path) -> None:
     folder = data / "ml1m-cold"
-    vectors, new = np.load(folder / "vectors/heater.items.npy"), np.unique(pl.read_csv(folder / "test.csv")["item_id"])
-    late = np.random.default_rng(0).permutation(new)[: len(new) // 2]
-    table = pl.DataFrame({"item_id": np.arange(len(vectors)), "vector": vectors})
-    options = {
-        "user_vectors": folder / "vectors/heater.users.npy",
-        "holdout": folder / "holdout.csv",
-        "pool": "new",
-        "k": 100,
-    }
-    half = fairshot.fit(
-        folder / "interactions.csv", item_vectors=table.filter(~pl.col("item_id").is_in(late)), **options
-    )
-    row("update", "NDCG@30", "MDG-min10%", "median of five, seconds")
-    for name, work in (
-        ("fit with all", lambda: fairshot.fit(folder / "interactions.csv", item_vectors=table, **options)),
-        ("half added", lambda: half.updated(item_vectors=table[late])),
+    new = np.unique(pl.read_csv(folder / "test.csv")["item_id"])
+    late = pl.col("item_id").is_in(np.random.default_rng(0).permutation(new)[: len(new) // 2])
+    vectors = pl.DataFrame({"vector": np.load(folder / "vectors/heater.items.npy")}).with_row_index("item_id")
+    row("update", "scorer", "NDCG@30", "MDG-min10%", "median of five, seconds")
+    for side, table, others in (
+        ("item_vectors", vectors, {"user_vectors": folder / "vectors/heater.users.npy"}),
+        ("items", pl.read_csv(folder / "items.csv"), {}),
     ):
-        times = []
-        for _ in range(5):
-            start = time.perf_counter()
-            policy = work()
-            times.append(time.perf_counter() - start)
-        audit = fairshot.audit(policy.recommend(), truth=folder / "test.csv")
-        row(name, audit["ndcg@30"], audit["mdg_min10"], float(np.median(times)))
+        fit = partial(
+            fairshot.fit, folder / "interactions.csv", holdout=folder / "holdout.csv", pool="new", k=100, **others
+        )
+        half = fit(**{side: table.filter(~late)})
+        for name, work, rows in ("fit with all", fit, table), ("half added", half.updated, table.filter(late)):
+            times = []
+            for _ in range(5):
+                start = time.perf_counter()
+                policy = work(**{side: rows})
+                times.append(time.perf_counter() - start)
+            audit = fairshot.audit(policy.recommend(), truth=folder / "test.csv")
+            row(name, side, audit["ndcg@30"], audit["mdg_min10"], float(np.median(times)))
 
 
 if __name__ == "__main__":

@@ -16,8 +16,10 @@ import numpy as np
 
 K = 100
 SETTINGS = {
-    "Welf": [{"lambda": weight, "alpha1": 1, "alpha2": 2, "iter_num": 20} for weight in (3, 6, 10, 15, 25)],
-    "ElasticRank": [{"lambda": weight, "t": 1.1, "anchor_rate": 0.9} for weight in (1e-4, 3e-4, 1e-3, 3e-3, 1e-2)],
+    "Welf": [{"lambda": weight, "alpha1": 1, "alpha2": 3000, "iter_num": 20} for weight in (1e-4, 2e-4, 2.7e-4, 4e-4)],
+    "ElasticRank": [
+        {"lambda": weight, "t": 1.1, "anchor_rate": 0.9} for weight in (1e-4, 3e-4, 1e-3, 3e-3, 5e-3, 1e-2)
+    ],
 }
 
 

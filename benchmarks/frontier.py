@@ -18,7 +18,10 @@ import fairshot
 from fairshot.reports.charts import Axis, Chart, Series
 
 OURS = {
-    "opportunity": [{"max_loss": budget} for budget in (0, 1, 2, 5, 10)],
+    "opportunity": [
+        *({"set": {"floor": floor}} for floor in (0, 0.3)),
+        *({"max_loss": budget} for budget in (0, 1, 2, 5, 10)),
+    ],
     "opportunity, unsharpened": [{"max_loss": budget, "set": {"sharpen": False}} for budget in (0.3, 1, 2, 5, 10)],
     "gen": [{"method": "gen", "set": {"alpha": alpha}} for alpha in (50, 200, 800, 3200)],
     "scale": [{"method": "scale", "set": {"beta": beta}} for beta in (1, 2, 2.5, 3, 3.5)],

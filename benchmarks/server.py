@@ -15,13 +15,14 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import uvicorn
 from generated import generate
 
 import fairshot
 from fairshot.integrations.server import create_app
+from fairshot.integrations.serving import run
 
-USERS, SECONDS, CONNECTIONS, SWAPS = 100_000, 10, 32, 10
+USERS, SECONDS, TURNS, CONNECTIONS, SWAPS = 100_000, 3, 5, 32, 10
+ROUTES = "empty", "recommendations"
 SCRIPT = (
     f'request = function() return wrk.format("GET", wrk.path .. "?k=10&user_id=" .. math.random(0, {USERS - 1})) end'
 )
@@ -35,15 +36,18 @@ def serve(folder: Path, listener: socket.socket) -> None:
     async def empty() -> dict[str, str]:
         return {}
 
-    uvicorn.Server(uvicorn.Config(app, access_log=False, log_config=None)).run([listener])
+    run(app, listener)
 
 
-def load(address: str, script: Path, seconds: int, connections: int = CONNECTIONS) -> str:
+def load(address: str, script: Path, seconds: int, connections: int = CONNECTIONS) -> tuple[int, str]:
+    """Requests a second, and a line to print."""
     command = ["wrk", "-t1", f"-c{connections}", f"-d{seconds}", "--timeout", "10", "--latency", "-s", script, address]
     output = subprocess.check_output(command, text=True)
     found = [re.search(pattern, output)[1] for pattern in (r"Requests/sec:\s+(\d+)", r" 50%\s+(\S+)", r" 99%\s+(\S+)")]
     failures = re.findall(r"Non-2xx.*|Socket errors.*", output)
-    return "{} a second | median {} | 99% {}".format(*found) + f" | failures: {failures or 0}"
+    if failures:
+        print("FAILED:", *failures, flush=True)
+    return int(found[0]), "{} a second | median {} | 99% {}".format(*found)
 
 
 def under_swaps(address: str, script: Path, folder: Path, policies: list[fairshot.Policy]) -> None:
@@ -55,7 +59,7 @@ def under_swaps(address: str, script: Path, folder: Path, policies: list[fairsho
 
     def press() -> None:
         while going:
-            print("| during swaps |", load(f"{address}/recommendations", script, 20), "|", flush=True)
+            print("| during swaps |", load(f"{address}/recommendations", script, 20)[1], "|", flush=True)
 
     pressing = threading.Thread(target=press)
     pressing.start()
@@ -94,15 +98,15 @@ def main() -> None:
             address = f"http://127.0.0.1:{listener.getsockname()[1]}"
             fetch(f"{address}/health")
             for connections in (CONNECTIONS, 1):
-                for route in ("empty", "recommendations"):
-                    print(
-                        f"| {route}, {connections} connections |",
-                        load(f"{address}/{route}", script, SECONDS, connections),
-                        "|",
-                        flush=True,
-                    )
+                # The routes take turns, so that a slow spell of the machine falls on both.
+                turns = [
+                    [load(f"{address}/{route}", script, SECONDS, connections) for route in ROUTES] for _ in range(TURNS)
+                ]
+                for route, results in zip(ROUTES, zip(*turns, strict=True), strict=True):
+                    print(f"| {route}, {connections} connections |", sorted(results)[TURNS // 2][1], "|", flush=True)
             under_swaps(address, script, folder / "policy", [policy, policy.updated(retire=policy.items.ids[::2])])
             server.terminate()
+            server.join()
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """`serve`: run the server."""
 
+import gc
 import socket
 from collections.abc import Callable, Sequence
+from typing import Any
 
 from fairshot.data.reader import Location
 from fairshot.errors import FairshotError, require
@@ -19,8 +21,7 @@ def serve(
 
     On loopback it answers to loopback's names and to `allow_host`; elsewhere to any name, unless that names some.
     """
-    uvicorn = require("uvicorn", "serve")
-    for module in "fastapi", "prometheus_client":
+    for module in "uvicorn", "fastapi", "prometheus_client":
         require(module, "serve")
     from fairshot.integrations.server import LOOPBACK, create_app
 
@@ -35,5 +36,12 @@ def serve(
     with listener:
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         ready(f"http://{name}:{listener.getsockname()[1]}")
-        # An access log would hold users' ids.
-        uvicorn.Server(uvicorn.Config(app, access_log=False, log_config=None)).run([listener])
+        run(app, listener)
+
+
+def run(app: Callable[..., Any], listener: socket.socket) -> None:
+    """Give this process over to an ASGI application."""
+    uvicorn = require("uvicorn", "serve")
+    gc.freeze()  # Else each full collection walks every imported module, while requests wait.
+    # An access log would hold users' ids.
+    uvicorn.Server(uvicorn.Config(app, access_log=False, log_config=None)).run([listener])
