@@ -103,3 +103,19 @@ def test_goodbooks_whole_is_as_good_as_without_its_leaking_columns(shared):
     )
     assert before["ndcg@30"] == fairshot.audit(clean.recommend(), truth=parts.test)["ndcg@30"]
     assert after["mdg_min20"] > before["mdg_min20"]
+
+
+def test_items_added_by_an_update_fare_as_in_a_fit_with_all(shared):
+    folder = shared / "data" / "ml1m-cold"
+    items, new = pl.read_csv(folder / "items.csv"), np.unique(pl.read_csv(folder / "test.csv")["item_id"])
+    late = pl.col("item_id").is_in(np.random.default_rng(0).permutation(new)[: len(new) // 2])
+    whole, half = (
+        fairshot.fit(folder / "interactions.csv", items=part, holdout=folder / "holdout.csv", pool="new", k=100)
+        for part in (items, items.filter(~late))
+    )
+    fitted, updated = (
+        fairshot.audit(one.recommend(), truth=folder / "test.csv")
+        for one in (whole, half.updated(items=items.filter(late)))
+    )
+    assert updated["mdg_min10"] >= 0.88 * fitted["mdg_min10"]
+    assert updated["ndcg@30"] >= 0.99 * fitted["ndcg@30"]

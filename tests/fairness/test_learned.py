@@ -1,13 +1,17 @@
 """Noise, Scale and Gen."""
 
+from unittest.mock import Mock
+
 import numpy as np
 import pytest
 import reference
 from scipy import sparse
 
 import fairshot
+from fairshot.fairness import strength
 from fairshot.fairness.generator import Generator
 from fairshot.fairness.mmd import Bins
+from fairshot.fairness.scale import ScaleMethod
 
 RNG = np.random.default_rng(0)
 USERS, ITEMS = RNG.normal(size=(300, 3)), RNG.normal(size=(90, 3)) * RNG.uniform(0.3, 1, (90, 1))
@@ -69,3 +73,9 @@ def test_the_generator_learns_the_mean_of_the_items_distributions():
     generator = Generator(bins, 1, 0)
     generator.learn(items, 300)
     assert np.abs(np.cumsum(generator.target() - items.shares.mean(axis=0))).max() < 0.08
+
+
+def test_a_strength_is_found_where_the_loss_falls_slowly(monkeypatch):
+    monkeypatch.setattr(strength, "_used", lambda _, beta: 1.8 * beta**0.7)
+    monkeypatch.setattr(ScaleMethod, "adjuster", lambda *_: float)
+    assert 0.2 < ScaleMethod()._strongest_allowed(Mock())[0] <= (1 / 1.8) ** (1 / 0.7)

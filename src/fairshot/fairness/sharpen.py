@@ -19,7 +19,7 @@ from fairshot.ranking.tables import Table
 
 _CONTENT_WEIGHTS = (0.0, 0.25)
 _PENALTIES = (0.07, 0.5)
-_WEIGHTS = (0.5, 1.0, 2.0)  # Of the refinement, where the base has 1.
+_WEIGHTS, _IN_SAMPLE_WEIGHT = (0.25, 0.5, 1.0, 2.0), 0.5  # Of the refinement, where the base has 1.
 _SHORTLISTED = 3
 _HALVINGS = 12
 _MOST_CELLS, _FEWEST_USERS = 2**22, 1000
@@ -112,13 +112,15 @@ def choose_sharpening(problem: Problem, trial: Trial) -> Sharpening:
     history, users = held.history[holdout.user_rows], np.arange(len(holdout.user_rows))
     tables = dict(zip(found, workers.each(lambda one: one.scorer(history).table(users), found.values()), strict=True))
     plain = _standard(rival).table(holdout.user_rows)
-    recipe, gain, error = _cross_fit(plain, tables, _WEIGHTS[: 1 if trial.in_sample else None], holdout, problem.seed)
     if trial.in_sample:
         # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
+        recipe, gain, error = _cross_fit(plain, tables, (_IN_SAMPLE_WEIGHT,), 0, holdout, problem.seed)
         doubt, helps = np.zeros_like(error), gain.mean() > 0
     else:
         # The pool is a sample of items too, and a small one strays further.
-        doubt = error * np.sqrt(1 + len(held.pool_rows) / len(problem.pool_rows))
+        margin = np.sqrt(1 + len(held.pool_rows) / len(problem.pool_rows))
+        recipe, gain, error = _cross_fit(plain, tables, _WEIGHTS, margin, holdout, problem.seed)
+        doubt = margin * error
         helps = _clearly_helps(gain, doubt, problem.max_loss)
         # At a cutoff where the gain is unclear it is not spent, but its noise does not take the budget away.
         doubt = np.minimum(doubt, np.maximum(gain, 0))
@@ -177,12 +179,12 @@ def _explained(problem: Problem, refinement: Refinement) -> float:
 
 
 def _cross_fit(
-    plain: Floats, tables: dict[_Recipe, Floats], weights: tuple[float, ...], holdout: Holdout, seed: int
+    plain: Floats, tables: dict[_Recipe, Floats], weights: tuple[float, ...], margin: float, holdout: Holdout, seed: int
 ) -> tuple[_Recipe, Floats, Floats]:
     """The best recipe, its relative gain at each cutoff, and that gain's standard error.
 
     Among a shortlist, a recipe is chosen on half of the items and measured on the other half, so that the choice
-    flatters the gain but little.
+    flatters the gain but little. The best has the most to spend, once `margin` standard errors are taken off.
     """
     middle = np.float32(weights[len(weights) // 2])
     merits = workers.each(lambda table: holdout.accuracy(Table(plain + middle * table)).mean(), tables.values())
@@ -196,10 +198,10 @@ def _cross_fit(
     start, *blends = workers.each(blended, [shortlist[0], *recipes])  # At a weight of 0, the first is the base.
     measured = np.stack([(one - start) / np.maximum(start, 1e-9) for one in blends], axis=2)
     # That is halving × half × recipe × cutoff.
-    means = measured.mean(axis=3)
+    # Half the gap between two halves varies as much as the figure for the whole does.
+    errors = np.sqrt(np.mean(np.square(measured[:, 0] - measured[:, 1]), axis=0)) / 2
+    means = (measured - margin * errors).mean(axis=3)
     chosen = means.argmax(axis=2)[:, ::-1]
     crossed = np.take_along_axis(measured, chosen[:, :, None, None], axis=2)[:, :, 0]
     best = int(means.mean(axis=(0, 1)).argmax())
-    # Half the gap between two halves varies as much as the figure for the whole does.
-    error = np.sqrt(np.mean(np.square(measured[:, 0, best] - measured[:, 1, best]), axis=0)) / 2
-    return recipes[best], crossed.mean(axis=(0, 1)), error
+    return recipes[best], crossed.mean(axis=(0, 1)), errors[best]

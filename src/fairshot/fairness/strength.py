@@ -57,7 +57,7 @@ class StrengthMethod(Method):
     def _strongest_allowed(self, trial: Trial) -> tuple[float, Product, list[Figures]]:
         adjust, strength = self.adjuster(trial.problem), self.usual
         low, high, best, tried = 0.0, self.strongest, trial.problem.base, list[Figures]()
-        for _ in track(range(_TRIES), f"Choosing {self.strength_name}", _TRIES):
+        for attempt in track(range(_TRIES), f"Choosing {self.strength_name}", _TRIES):
             scorer = adjust(strength)
             tried.append(trial.holdout.figures(scorer, trial.problem.new))
             if (used := _used(trial, scorer)) > 1:
@@ -66,7 +66,9 @@ class StrengthMethod(Method):
                 low, best = strength, scorer
                 if used >= _NEAR_ENOUGH:
                     break
-            aim = strength * float(np.clip(0.96 / max(used, 1e-9), 0.04, 4)) ** (1 / self.cost_power)
+            # Where the loss falls more slowly than is usual, a fixed goal would be neared from above and never met.
+            goal = 0.96 if low else 0.96 * 0.85**attempt
+            aim = strength * float(np.clip(goal / max(used, 1e-9), 0.04, 4)) ** (1 / self.cost_power)
             strength = float(f"{aim if low < aim < high else (low + high) / 2:.3g}")
         return low, best, tried
 
