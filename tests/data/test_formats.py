@@ -99,7 +99,10 @@ def zipped(path):
             "row 2, column note: a cell may have",
         ),
         (lambda write: write(f"user_id,item_id\nu,a\nv,{'x' * 2**25}"), "row 3, is longer than the limit"),
-        (lambda write: write("user_id,item_id," + ",".join(f"c{at}" for at in range(2**14))), "16,386 columns"),
+        (
+            lambda write: write("user_id,item_id," + ",".join(f"c{at}" for at in range(2**14))),
+            "more than 16,384 columns",
+        ),
         (lambda write: write(gzip.compress(b"u,a\n" * 2**21) * 20), "unpacks to over 200 times"),
         (lambda write: zipped(write("", "a.xlsx")), "unpacks to over 200 times"),
     ],

@@ -38,7 +38,7 @@ class Start:
 def check_width(name: str, columns: int) -> None:
     """Refuse a table that is too wide."""
     if columns > MOST_COLUMNS:
-        raise FairshotError(f"{name} has {columns:,} columns. The limit is {MOST_COLUMNS:,}.")
+        raise FairshotError(f"{name} has more than {MOST_COLUMNS:,} columns, which is the limit.")
 
 
 def filled(cells: Sequence[str]) -> int:

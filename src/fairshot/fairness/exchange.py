@@ -4,8 +4,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import sparse
 
-from fairshot.arrays import Floats, Ints, Sparse, highest_matrix
+from fairshot.arrays import Floats, Ints, Sparse, entry_rows
 from fairshot.fairness.base import Problem
 from fairshot.fairness.calibration import Calibrator, Standardised
 from fairshot.fairness.candidates import sampled_users
@@ -15,7 +16,7 @@ from fairshot.fairness.solver import Solver
 from fairshot.metrics.exposure import Targets, exposure_of
 from fairshot.metrics.hits import discount
 from fairshot.ranking.engine import Ranked, rank
-from fairshot.ranking.pair_kernels import pair_products
+from fairshot.ranking.pair_kernels import among, pair_products
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.tables import Ragged, Stored
 
@@ -23,7 +24,7 @@ PRICE_COLUMNS = 8
 _JITTER, _USER_DRAWS = 0.15, 2**16
 # Candidates: a user has twice k of their own, an item twice a fair share of users, and each a few more.
 _OWN_REACH, _ITEM_REACH, _LEAST_REACH = 2, 2, 8
-_MOST_STORED = 2**25
+_MOST_STORED = 2**26
 _ROUNDS, _LONGEST_STEP = 12, 0.2
 # The cheapest users would otherwise be given nothing but promoted items.
 _WIDEST_WEIGHT = 4
@@ -126,11 +127,12 @@ class Exchange(Owned):
         ends = np.where(ranked.lengths >= self._k, ranked.scores[:, self._k - 1], 0)
         by_item = self._sample_scorer(prices).plus(-ends, np.ones(items)).transposed()
         nearest = rank(by_item, _ITEM_REACH * self._k * users // items + _LEAST_REACH, barred=self._barred.T.tocsr())
-        own, theirs = ranked.columns >= 0, nearest.columns >= 0
-        rows = np.r_[np.nonzero(own)[0], nearest.columns[theirs]]
-        columns = np.r_[ranked.columns[own], np.nonzero(theirs)[0]]
-        scores = np.r_[ranked.scores[own], nearest.scores[theirs] + ends[nearest.columns[theirs]]]
-        return highest_matrix(rows, columns, scores, (users, items))
+        listed = nearest.columns >= 0
+        rows, starts = nearest.columns[listed], np.r_[0, np.cumsum(nearest.lengths)]
+        theirs = sparse.csc_array((nearest.scores[listed] + ends[rows], rows, starts), shape=(users, items)).tocsr()
+        own = (ranked.columns >= 0) & ~among(ranked.columns, theirs)
+        pairs = np.r_[np.nonzero(own)[0], entry_rows(theirs)], np.r_[ranked.columns[own], theirs.indices]
+        return sparse.csr_array((np.r_[ranked.scores[own], theirs.data], pairs), shape=(users, items))
 
     def _exposure(self, columns: Ints) -> Floats:
         exposure: Floats = self.owners @ exposure_of(columns, self.owners.shape[1])

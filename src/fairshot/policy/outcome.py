@@ -42,7 +42,10 @@ class Applied:
                 f"The pool is no larger than k = {job.options.k}, so every item is listed and only the order matters."
             )
         if unscored := len(job.data.users) + 1 - self.scorer.shape[0]:
-            notes.append(f"{unscored:,} users have no vector or no like to go by. They get the average user's list.")
+            notes.append(
+                f"{unscored:,} users have no vector or no like to go by. They get the average user's list, "
+                "and the fit's figures leave them out."
+            )
         return {
             "users": len(job.data.users),
             "interactions": job.data.met.nnz,
