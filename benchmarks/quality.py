@@ -1,4 +1,4 @@
-"""Accuracy, fairness, time and memory on real data, through the command: python benchmarks/quality.py DATA [NAME...]
+"""Accuracy, fairness and time on real data, through the command: python benchmarks/quality.py DATA [NAME...]
 
 DATA holds ml1m-cold, citeulike-a, ml-100k and goodbooks-10k. NAME keeps the cases whose names contain it.
 """
@@ -91,13 +91,13 @@ def measure(name: str, inputs: list[object], truth: Path, scratch: Path) -> None
         base = base or dict(audit)
         cutoffs = [cutoff for cutoff in audit.cutoffs if cutoff <= audit.counts["longest_list"]]
         kept = " ".join(f"{audit[f'ndcg@{cutoff}'] / base[f'ndcg@{cutoff}']:.1%}" for cutoff in cutoffs)
-        seconds, memory = sum(cost[0] for cost in costs), max(cost[1] for cost in costs)
-        cells = [name, method, *(f"{audit[key]:.4f}" for key in FIGURES), kept, f"{seconds:.1f}", f"{memory:.2f}"]
+        seconds = sum(cost[0] for cost in costs)
+        cells = [name, method, *(f"{audit[key]:.4f}" for key in FIGURES), kept, f"{seconds:.1f}"]
         print("|", " | ".join(cells), "|", flush=True)
 
 
 def main(data: str, *names: str) -> None:
-    print("|", " | ".join(["case", "method", *FIGURES, "NDCG kept at 5, 15, 30, k", "s", "GiB"]), "|")
+    print("|", " | ".join(["case", "method", *FIGURES, "NDCG kept at 5, 15, 30, k", "s"]), "|")
     with TemporaryDirectory() as folder:
         for cases in (movielens, catalogues, cold_splits):
             for name, inputs, truth in cases(Path(data), Path(folder)):

@@ -1,6 +1,7 @@
 """Step 1 of `opportunity`: win accuracy for fairness to spend, by blending a refinement into the base scorer."""
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -114,14 +115,15 @@ def choose_sharpening(problem: Problem, trial: Trial) -> Sharpening:
     plain = _standard(rival).table(holdout.user_rows)
     if trial.in_sample:
         # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
-        recipe, gain, error = _cross_fit(plain, tables, (_IN_SAMPLE_WEIGHT,), 0, holdout, problem.seed)
+        recipe, gain, error = next(_cross_fit(plain, tables, (_IN_SAMPLE_WEIGHT,), 0, holdout, problem.seed))
         doubt, helps = np.zeros_like(error), gain.mean() > 0
     else:
         # The pool is a sample of items too, and a small one strays further.
         margin = np.sqrt(1 + len(held.pool_rows) / len(problem.pool_rows))
-        recipe, gain, error = _cross_fit(plain, tables, _WEIGHTS, margin, holdout, problem.seed)
-        doubt = margin * error
-        helps = _clearly_helps(gain, doubt, problem.max_loss)
+        # A weaker blend gains less, but may be safe where the best is not.
+        for recipe, gain, error in _cross_fit(plain, tables, _WEIGHTS, margin, holdout, problem.seed):  # noqa: B007
+            if helps := _clearly_helps(gain, doubt := margin * error, problem.max_loss):
+                break
         # At a cutoff where the gain is unclear it is not spent, but its noise does not take the budget away.
         doubt = np.minimum(doubt, np.maximum(gain, 0))
     if not helps:
@@ -180,8 +182,8 @@ def _explained(problem: Problem, refinement: Refinement) -> float:
 
 def _cross_fit(
     plain: Floats, tables: dict[_Recipe, Floats], weights: tuple[float, ...], margin: float, holdout: Holdout, seed: int
-) -> tuple[_Recipe, Floats, Floats]:
-    """The best recipe, its relative gain at each cutoff, and that gain's standard error.
+) -> Iterator[tuple[_Recipe, Floats, Floats]]:
+    """Under an ever lower limit on the weight: the best recipe, its relative gain by cutoff, and the standard error.
 
     Among a shortlist, a recipe is chosen on half of the items and measured on the other half, so that the choice
     flatters the gain but little. The best has the most to spend, once `margin` standard errors are taken off.
@@ -201,7 +203,8 @@ def _cross_fit(
     # Half the gap between two halves varies as much as the figure for the whole does.
     errors = np.sqrt(np.mean(np.square(measured[:, 0] - measured[:, 1]), axis=0)) / 2
     means = (measured - margin * errors).mean(axis=3)
-    chosen = means.argmax(axis=2)[:, ::-1]
-    crossed = np.take_along_axis(measured, chosen[:, :, None, None], axis=2)[:, :, 0]
-    best = int(means.mean(axis=(0, 1)).argmax())
-    return recipes[best], crossed.mean(axis=(0, 1)), errors[best]
+    for most in reversed(weights):
+        allowed = np.where([recipe.weight <= most for recipe in recipes], means, -np.inf)
+        chosen, best = allowed.argmax(axis=2)[:, ::-1], int(allowed.mean(axis=(0, 1)).argmax())
+        crossed = np.take_along_axis(measured, chosen[:, :, None, None], axis=2)[:, :, 0]
+        yield recipes[best], crossed.mean(axis=(0, 1)), errors[best]

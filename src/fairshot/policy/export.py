@@ -15,7 +15,7 @@ from fairshot.data.limits import WIDEST_VECTOR
 from fairshot.errors import FairshotError
 from fairshot.policy.contents import Contents
 from fairshot.ranking.engine import rank
-from fairshot.ranking.low_rank import compressed
+from fairshot.ranking.low_rank import item_axes, projected
 from fairshot.ranking.pair_kernels import among
 from fairshot.ranking.scorer import Product
 
@@ -96,14 +96,14 @@ def _check_folder(folder: Path) -> None:
 def _compressed(policy: Contents, width: int | None) -> tuple[Product, dict[str, float]]:
     """At this width, or else at the least that keeps nearly every entry."""
     users, k = sample(np.arange(len(policy.users)), _USERS_TO_MEASURE, 0), policy.summary.k
-    rows, barred = policy.scorer_rows[users], policy.seen[users]
-    true = rank(policy.scorer, k, user_rows=rows, barred=barred).columns
+    measured, barred = policy.scorer.for_users(policy.scorer_rows[users]), policy.seen[users]
+    true = rank(measured, k, barred=barred).columns
     listed = pairs_matrix(np.nonzero(true >= 0)[0], true[true >= 0], barred.shape)
     for tried in [width] if width else _WIDTHS:
-        scorer = compressed(policy.scorer, tried)
-        near = rank(scorer, k, user_rows=rows, barred=barred).columns
+        axes = item_axes(policy.scorer, tried)
+        near = rank(projected(measured, axes), k, barred=barred).columns
         kept = float(among(near, listed).sum() / max(listed.nnz, 1))
-        if kept >= _ENOUGH_KEPT or tried >= min(scorer.shape):
+        if kept >= _ENOUGH_KEPT or tried >= min(policy.scorer.shape):
             break
     before, after = (len(np.unique(columns[columns >= 0])) / len(policy.items) for columns in (true, near))
-    return scorer, {"entries_kept": kept, "coverage_before": before, "coverage_after": after}
+    return projected(policy.scorer, axes), {"entries_kept": kept, "coverage_before": before, "coverage_after": after}

@@ -1,16 +1,20 @@
 """The main directions of a matrix that is only ever multiplied by, and a scorer compressed to them."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy import linalg
 
-from fairshot.arrays import Floats, Sparse
+from fairshot.arrays import Floats, Sparse, sample
+from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product
 
 Times = Callable[[Floats], Floats]
 
 _POWER_STEPS = 3
+_LEAST_USERS, _USERS_AN_AXIS = 4096, 4
+_COLUMNS_AT_ONCE = 64
 
 
 def orthonormal(columns: Floats) -> Floats:
@@ -40,3 +44,21 @@ def factors(matrix: Sparse, rank: int) -> tuple[Floats, Floats]:
 def compressed(scorer: Product, width: int) -> Product:
     """The dense scorer of this width, or less, that is nearest to the scorer. Its user side is orthonormal."""
     return Product(*_main(scorer.times, scorer.transposed_times, scorer.shape, width))
+
+
+def item_axes(scorer: Product, width: int) -> Floats:
+    """Items × this width, or less: orthonormal columns that hold most of the scores of a sample of users."""
+    users = scorer.for_users(sample(np.arange(scorer.shape[0]), _LEAST_USERS + _USERS_AN_AXIS * width, 1))
+    times, transposed_times = (partial(_by_columns, one) for one in (users.times, users.transposed_times))
+    return _main(transposed_times, times, users.shape[::-1], width)[0]
+
+
+def projected(scorer: Product, axes: Floats) -> Product:
+    """The dense scorer on these item axes that is nearest to the scorer."""
+    return Product(_by_columns(scorer.times, axes), axes)
+
+
+def _by_columns(times: Times, matrix: Floats) -> Floats:
+    """A few columns at a time, as a product passes through arrays with a row for every feature and past item."""
+    blocks = workers.blocks(matrix.shape[1], _COLUMNS_AT_ONCE)
+    return np.hstack(workers.each(lambda block: times(np.ascontiguousarray(matrix[:, block])), blocks))
