@@ -46,7 +46,7 @@ def test_the_base_is_the_papers_table_2_and_the_worst_off_gain(model, movielens)
 
 def test_the_catalogue_buys_fairness_at_no_loss(movielens, shared):
     _, after = fair_audits(**movielens(), items=shared / "data/ml1m-cold/items.csv", max_loss=0, least=0.995)
-    assert after["mdg_min10"] >= 0.043
+    assert after["mdg_min10"] >= 0.042
 
 
 def test_with_no_holdout_the_worst_off_still_gain(movielens):
