@@ -12,7 +12,8 @@ def test_ranks_are_those_of_the_lists_and_the_moves_add_up(method, shop):
     policy = fairshot.fit(shop.interactions, items=shop.items, pool="new", method=method, k=10, max_loss=3)
     # One user's product rounds otherwise than a block's, which can swap a near-tie.
     apart = [(pl.col("score") - pl.col("score").shift(step)).abs() > 1e-5 for step in (-1, 1)]
-    fair_lists, base_lists = (one.recommend(k=1000).filter(apart) for one in (policy, policy.base))
+    with pytest.warns(UserWarning, match="planned for k = 10"):
+        fair_lists, base_lists = (one.recommend(k=1000).filter(apart) for one in (policy, policy.base))
     ranks = fair_lists.filter(pl.col("rank") <= 10).join(base_lists, on=PAIR).sort("rank_right", *PAIR).tail(5)
     assert ranks.height == 5
     for user, item, fair, base in ranks.select(*PAIR, "rank", "rank_right").rows():
