@@ -46,7 +46,7 @@ def test_the_base_is_the_papers_table_2_and_the_worst_off_gain(model, movielens)
 
 def test_the_catalogue_buys_fairness_at_no_loss(movielens, shared):
     _, after = fair_audits(**movielens(), items=shared / "data/ml1m-cold/items.csv", max_loss=0, least=0.995)
-    assert after["mdg_min10"] >= 0.042
+    assert after["mdg_min10"] >= 0.043
 
 
 def test_with_no_holdout_the_worst_off_still_gain(movielens):
@@ -117,5 +117,5 @@ def test_items_added_by_an_update_fare_as_in_a_fit_with_all(shared):
         fairshot.audit(one.recommend(), truth=folder / "test.csv")
         for one in (whole, half.updated(items=items.filter(late)))
     )
-    assert updated["mdg_min10"] >= 0.88 * fitted["mdg_min10"]
+    assert updated["mdg_min10"] >= 0.9 * fitted["mdg_min10"]
     assert updated["ndcg@30"] >= 0.99 * fitted["ndcg@30"]
