@@ -16,12 +16,13 @@ from numpy.typing import DTypeLike, NDArray
 
 from fairshot.arrays import Floats, Ints
 from fairshot.ranking.jit import loose_kernel
-from fairshot.ranking.screen_kernels import CACHE_LINE, FLOATS, PANEL_ITEMS, PANEL_USERS
+from fairshot.ranking.screen_kernels import FLOATS, PANEL_ITEMS, PANEL_USERS
 
 # Codes this small cannot saturate the instruction's sum of two products. Users' are shifted to be positive.
 _USER_MOST, _USER_SHIFT, _ITEM_MOST = 63, 64, 127
 _SUM_MOST = 2**15 - 2
 _TINY = 1e-30
+_CACHE_LINE = 64
 
 
 @cache
@@ -33,8 +34,8 @@ def processor_features() -> frozenset[str]:
 def _zeros(shape: tuple[int, ...], kind: DTypeLike) -> NDArray[Any]:
     """An array that starts on a cache line, as a load that spans two costs double."""
     size = math.prod(shape) * np.dtype(kind).itemsize
-    room = np.zeros(size + CACHE_LINE, np.uint8)
-    return room[-room.ctypes.data % CACHE_LINE :][:size].view(kind).reshape(shape)
+    room = np.zeros(size + _CACHE_LINE, np.uint8)
+    return room[-room.ctypes.data % _CACHE_LINE :][:size].view(kind).reshape(shape)
 
 
 def _padded(values: Floats, rows: int, columns: int) -> Floats:

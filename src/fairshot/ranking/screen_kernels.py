@@ -14,7 +14,7 @@ from fairshot.ranking.simd import LANES, address, call, load, operation, splat, 
 
 # The registers hold the sums of this many users by this many items.
 PANEL_USERS, PANEL_ITEMS = 4, 32
-FLOATS, CACHE_LINE = 8, 64
+FLOATS = 8
 _USERS_AT_ONCE = 32
 _RESCORED_AT_ONCE = 4
 _BARRED = -(2**15)
