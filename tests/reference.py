@@ -12,11 +12,11 @@ def lot(user_key, item_key):
     return mixed ^ mixed >> 31
 
 
-def sorted_lists(scores, k, ties, barred):
+def sorted_lists(scores, k, ties, excluded):
     """Sort every row in full."""
     lists = []
     for user, row in enumerate(scores):
-        open_ = [item for item, score in enumerate(row) if not barred[user, item] and not np.isnan(score)]
+        open_ = [item for item, score in enumerate(row) if not excluded[user, item] and not np.isnan(score)]
         lists.append(sorted(open_, key=lambda item: (-row[item], -lot(ties.users[user], ties.items[item])))[:k])
     return lists
 

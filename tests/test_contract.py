@@ -9,10 +9,10 @@ from needs import need
 
 import fairshot
 from fairshot.data.inputs import Sources
-from fairshot.data.reader import Reader
 from fairshot.fairness import METHODS
+from fairshot.io.reader import Reader
 from fairshot.models import MODELS
-from fairshot.models.neural import Neural
+from fairshot.models.neural.base import Neural
 from fairshot.policy.options import Options
 from fairshot.policy.preparation import prepare
 from fairshot.ranking import workers
@@ -47,8 +47,8 @@ def test_every_model_works_with_every_method_and_can_be_saved_and_updated(model,
         )
         later = fairshot.update(tmp_path / method, items=SHOP.items.filter(late), feedback=feedback, threads=1)
         assert "fallback" not in later.recommend(["newcomer"])
-        for one, met in ((lists, SHOP.interactions), (later.recommend(), pl.concat([SHOP.interactions, feedback]))):
-            assert one.join(met, on=PAIR).is_empty()
+        for one, seen in ((lists, SHOP.interactions), (later.recommend(), pl.concat([SHOP.interactions, feedback]))):
+            assert one.join(seen, on=PAIR).is_empty()
             assert one["score"].is_finite().all()
             assert (one.group_by("user_id").agg(pl.col("item_id").n_unique())["item_id"] == 10).all()
     if pool == "new" and model != "mf":  # mf predicts ratings, and these are all 1.

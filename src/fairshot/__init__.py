@@ -1,6 +1,7 @@
 """Give every new item in a recommender a fair shot."""
 
 from importlib import import_module
+from types import FunctionType
 from typing import TYPE_CHECKING
 
 from fairshot import at_fork as at_fork
@@ -50,13 +51,18 @@ _NAMES = {
     "workflows.studies": "reproduce",
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names.split()}
+_WITHOUT_POLARS = "top_k", "vectors_from", "serve"
 __all__ = sorted(_HOMES)
 
 
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'fairshot' has no attribute {name!r}")
-    return getattr(import_module(f"fairshot.{_HOMES[name]}"), name)
+    found = getattr(import_module(f"fairshot.{_HOMES[name]}"), name)
+    if isinstance(found, FunctionType) and name not in _WITHOUT_POLARS:
+        found = import_module("fairshot.io.forks").fork_safe(found)
+        found.__module__ = __name__  # Where pickle looks for it.
+    return globals().setdefault(name, found)
 
 
 def __dir__() -> list[str]:

@@ -1,17 +1,17 @@
 """Names for the array types that the layers pass to one another."""
 
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-Floats: TypeAlias = NDArray[np.floating[Any]]
-Ints: TypeAlias = NDArray[np.integer[Any]]
-Flags: TypeAlias = NDArray[np.bool_]
-Keys: TypeAlias = NDArray[np.uint64]
-Sparse: TypeAlias = sparse.csr_array[Any, tuple[int, int]]
-Arrays: TypeAlias = dict[str, NDArray[Any]]
+type Floats = NDArray[np.floating[Any]]
+type Ints = NDArray[np.integer[Any]]
+type Flags = NDArray[np.bool_]
+type Keys = NDArray[np.uint64]
+type Sparse = sparse.csr_array[Any, tuple[int, int]]
+type Arrays = dict[str, NDArray[Any]]
 
 _COUNTED = 2**22
 

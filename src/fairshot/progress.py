@@ -36,7 +36,7 @@ def stage(label: str) -> Iterator[None]:
         yield
 
 
-def track(steps: Iterable[T], label: str, total: int | None) -> Iterator[T]:
+def track[T](steps: Iterable[T], label: str, total: int | None) -> Iterator[T]:
     """The steps, with a bar that advances after each."""
     bars = _bars.get()
     if bars is None:

@@ -5,7 +5,7 @@ import pytest
 from fairshot import FairshotError
 from fairshot.data.catalogue import read_catalogue
 from fairshot.data.ids import Vocabulary
-from fairshot.data.reader import Reader
+from fairshot.io.reader import Reader
 
 ROWS = range(40)
 

@@ -12,7 +12,7 @@ import fairshot
 from fairshot import FairshotError
 from fairshot.data.catalogue import read_catalogue
 from fairshot.data.interactions import read_interactions
-from fairshot.data.reader import Reader
+from fairshot.io.reader import Reader
 
 
 def rows(source, known=None, **options):

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 
 from fairshot.data.ids import Vocabulary
 from fairshot.data.lists import read_lists
-from fairshot.data.output import write_table
-from fairshot.data.reader import Reader
+from fairshot.io.output import write_table
+from fairshot.io.reader import Reader
 
 TEXT = st.text(min_size=1, max_size=6) | st.text("='+-@(|1.0,\"\n:", min_size=1, max_size=6)
 IDS = TEXT.filter(lambda id_: id_ == id_.strip())

@@ -6,8 +6,8 @@ import pytest
 
 from fairshot import FairshotError
 from fairshot.data.lists import read_lists
-from fairshot.data.output import write_table
-from fairshot.data.reader import Reader
+from fairshot.io.output import write_table
+from fairshot.io.reader import Reader
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ import polars as pl
 import pytest
 
 from fairshot import FairshotError
-from fairshot.data.cells import AmbiguousError, as_days, as_numbers, as_seconds
 from fairshot.data.interactions import read_interactions
-from fairshot.data.reader import Reader
+from fairshot.io.cells import AmbiguousError, as_days, as_numbers, as_seconds
+from fairshot.io.reader import Reader
 
 ROWS = [("u1", "007"), ("u2", "NA")]
 

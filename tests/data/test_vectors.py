@@ -4,8 +4,8 @@ import polars as pl
 import pytest
 
 from fairshot import FairshotError
-from fairshot.data.reader import Reader
 from fairshot.data.vectors import read_vectors
+from fairshot.io.reader import Reader
 
 VALUES = [[1.5, -2], [3, 4]]
 USERS = pl.DataFrame({"user_id": ["u"], "x": [1], "y": [0]})

@@ -172,11 +172,11 @@ def test_the_features_give_the_exact_regression_of_their_guides():
 def test_halves_are_measured_as_if_each_were_ranked_alone(items, k):
     rng = np.random.default_rng(0)
     scores, draws = rng.standard_normal((60, items), np.float32), rng.random((60, items))
-    matches, barred = sparse.csr_array(draws < 0.05), sparse.csr_array(draws > 0.8)
-    holdout = Holdout(np.arange(60), matches, barred, (5, k), items)
+    matches, excluded = sparse.csr_array(draws < 0.05), sparse.csr_array(draws > 0.8)
+    holdout = Holdout(np.arange(60), matches, excluded, (5, k), items)
     halves = Halves(holdout, 3, 0)
     for sides, measured in zip(halves.sides, halves.accuracy(scores), strict=True):
         for side in 0, 1:
             columns = np.flatnonzero(sides == side)
-            alone = replace(holdout, matches=matches[:, columns], barred=barred[:, columns])
+            alone = replace(holdout, matches=matches[:, columns], excluded=excluded[:, columns])
             np.testing.assert_allclose(measured[side], alone.accuracy(Table(scores.take(columns, axis=1))))

@@ -11,7 +11,7 @@ from fairshot.data.catalogue import Column
 from fairshot.metrics.hits import discount
 from fairshot.models.adam import AdamW
 from fairshot.models.base import Lesson
-from fairshot.models.features import item_features
+from fairshot.models.features.encoders import item_features
 from fairshot.models.knn import Knn
 from fairshot.models.mf import Mf
 from fairshot.models.ridge import ridge
@@ -133,8 +133,8 @@ def test_adamw_steps_as_pytorchs_does():
 def test_mf_recovers_ratings_of_low_rank():
     rng = np.random.default_rng(0)
     ratings = (rng.uniform(1, 2, (60, 1)) * rng.uniform(1, 2.5, 40)).astype(np.float32)
-    met = sparse.csr_array(ratings * (rng.random(ratings.shape) < 0.6))
-    scorer = Mf(factors=2).train(Lesson(met, met, np.arange(40), None, np.ones(40), True, 5, 0), None).scorer
+    seen = sparse.csr_array(ratings * (rng.random(ratings.shape) < 0.6))
+    scorer = Mf(factors=2).train(Lesson(seen, seen, np.arange(40), None, np.ones(40), True, 5, 0), None).scorer
     assert np.abs(scorer.table(np.arange(60)) - ratings).mean() < 0.1
 
 

@@ -62,7 +62,7 @@ def test_repeats_merge_to_the_highest_value_in_any_order():
     rows = [("u", "a", 1), ("u", "a", 4), ("u", "b", 0), ("u", "b", -2), ("v", "c", 2)]
     for order in (rows, rows[::-1]):
         policy = fairshot.fit(pl.DataFrame(order, ["user_id", "item_id", "rating"], orient="row"))
-        assert policy.data.met.data.tolist() == [4, 0, 2]
+        assert policy.data.seen.data.tolist() == [4, 0, 2]
         assert "5 rows, 2 users and 3 items; 2 repeats were merged; 1 pairs are not likes" in policy.summary.read[0]
         assert policy.recommend(["u"])["item_id"].to_list() == ["c"]
 

@@ -19,8 +19,8 @@ def small():
     """Ann prefers a, b, c; Bob c, b, a; Cy has no vector, and has met c, which is still new."""
     users = pl.DataFrame({"user_id": ["ann", "bob"], "x": [2, -1]})
     items = pl.DataFrame({"item_id": ["old", "a", "b", "c"], "x": [9, 3, 2, 1]})
-    met = pairs(("ann", "old"), ("bob", "old"), ("cy", "c"))
-    return fairshot.fit(met, user_vectors=users, item_vectors=items, pool="new", warm_after=2)
+    seen = pairs(("ann", "old"), ("bob", "old"), ("cy", "c"))
+    return fairshot.fit(seen, user_vectors=users, item_vectors=items, pool="new", warm_after=2)
 
 
 def test_lists_by_hand(small):

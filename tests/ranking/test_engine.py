@@ -44,10 +44,10 @@ def vectors(users=600, items=300):
 )
 def test_lists_equal_a_full_sort(kind, items, k, barred_share, seed):
     rng = np.random.default_rng(seed)
-    scores, barred = SCORES[kind](rng, (2, items)).astype(np.float32), rng.random((2, items)) < barred_share
+    scores, excluded = SCORES[kind](rng, (2, items)).astype(np.float32), rng.random((2, items)) < barred_share
     ties = Ties.by_position(2, items, seed)
-    ranked = rank(Table(scores), k, ties, barred=sparse.csr_array(barred))
-    for user, expected in enumerate(reference.sorted_lists(scores, k, ties, barred)):
+    ranked = rank(Table(scores), k, ties, excluded=sparse.csr_array(excluded))
+    for user, expected in enumerate(reference.sorted_lists(scores, k, ties, excluded)):
         padding = min(k, items) - len(expected)
         assert ranked.columns[user].tolist() == expected + [-1] * padding
         assert ranked.scores[user].tolist() == scores[user, expected].tolist() + [-np.inf] * padding

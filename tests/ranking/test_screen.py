@@ -28,11 +28,11 @@ SHAPES = {
 }
 
 
-def screened(scorer, k, barred):
+def screened(scorer, k, excluded):
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(engine, "_screen_for", lambda scorer, *_: Screen.of(scorer.items))
         patch.setattr(engine, "_WIDER", 2)
-        return engine.rank(scorer, k, barred=sparse.csr_array(barred))
+        return engine.rank(scorer, k, excluded=sparse.csr_array(excluded))
 
 
 @pytest.mark.parametrize("kind", VECTORS)
@@ -53,9 +53,9 @@ def test_ties_and_exclusions_fall_as_without_the_screen(barred_share, items, wid
     rng = np.random.default_rng(seed)
     scorer = Product(*(rng.integers(-2, 3, (rows, width)).astype(np.float32) for rows in (37, items)))
     scorer.users[0] = 0
-    barred = rng.random(scorer.shape) < barred_share
-    plain = engine.rank(Table(scorer.users @ scorer.items.T), k, barred=sparse.csr_array(barred))
-    ranked = screened(scorer, k, barred)
+    excluded = rng.random(scorer.shape) < barred_share
+    plain = engine.rank(Table(scorer.users @ scorer.items.T), k, excluded=sparse.csr_array(excluded))
+    ranked = screened(scorer, k, excluded)
     assert np.array_equal(ranked.columns, plain.columns)
     assert np.array_equal(ranked.scores, plain.scores)
 

@@ -6,7 +6,7 @@ from scipy import sparse
 import fairshot
 from fairshot import FairshotError
 from fairshot.data.inputs import Sources, read_inputs
-from fairshot.data.reader import Reader
+from fairshot.io.reader import Reader
 from fairshot.ranking.scorer import Product
 from fairshot.workflows.generated import generate_shop
 from fairshot.workflows.replay import World

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 _WIDTH_IN_A_FILE = 160
 
 
-def show(lines: Iterable[str] = (), tables: Iterable["TextTable"] = ()) -> None:
+def show(lines: Iterable[str] = (), tables: Iterable[TextTable] = ()) -> None:
     """Print sentences, then tables."""
     console = Console(highlight=False)
     if not console.is_terminal:
@@ -38,20 +38,20 @@ def show(lines: Iterable[str] = (), tables: Iterable["TextTable"] = ()) -> None:
         console.print("", Text(printable(table.title), style="bold"), grid, sep="\n")
 
 
-def show_fit(summary: "Summary") -> None:
+def show_fit(summary: Summary) -> None:
     """Print what a fit read, expects and saw."""
     from fairshot.reports.fit_text import fit_lines, fit_tables
 
     show(fit_lines(summary), fit_tables(summary))
 
 
-def show_served(served: "Served", path: Path) -> None:
+def show_served(served: Served, path: Path) -> None:
     """Print what a file of lists holds."""
     counts = f"Short lists: {served.short_lists:,}. Fallback lists: {served.fallback_lists:,}."
     show([*served.notes, f"Wrote {served.rows:,} rows for {served.users:,} users to {path}. {counts}"])
 
 
-def show_study(study: "Study") -> None:
+def show_study(study: Study) -> None:
     """Print what was measured, ending in its finding."""
     from fairshot.reports.finding import finding
     from fairshot.reports.tables import audit_lines, measured_tables
@@ -60,7 +60,7 @@ def show_study(study: "Study") -> None:
     show(["", " ".join(finding(study))])
 
 
-def show_run(run: "Run") -> None:
+def show_run(run: Run) -> None:
     """Print a whole run, ending in its finding."""
     from fairshot.reports.finding import finding
     from fairshot.reports.tables import age_tables, figures_table
@@ -72,7 +72,7 @@ def show_run(run: "Run") -> None:
     show([f"The policy is in {run.out / 'policy'}, and the report is {run.out / 'report.html'}."])
 
 
-def show_findings(findings: "Findings", out: Path) -> None:
+def show_findings(findings: Findings, out: Path) -> None:
     """Print an experiment's tables and sentences."""
     for section in findings.sections:
         show(["", f"{section.title}:", *section.lines] if section.lines else [], section.tables)

@@ -85,8 +85,8 @@ def reference(
     Example: fairshot reference optimal --truth test.csv --out optimal.csv
     """
     from fairshot.cli.printing import show
-    from fairshot.data.files import refuse_overwriting
-    from fairshot.data.output import write_table
+    from fairshot.io.files import refuse_overwriting
+    from fairshot.io.output import write_table
 
     refuse_overwriting([out], [truth, interactions])
     lists = fairshot.reference_lists(kind, truth, interactions=interactions, k=k, seed=seed, **options)

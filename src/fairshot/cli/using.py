@@ -28,7 +28,7 @@ def recommend(
     Example: fairshot recommend policy --candidates in-stock.csv --out lists.parquet
     """
     from fairshot.cli.printing import show_served
-    from fairshot.data.files import refuse_overwriting
+    from fairshot.io.files import refuse_overwriting
 
     refuse_overwriting([out], [policy])
     show_served(

@@ -1,1 +1,1 @@
-"""Tables in and out: ids, interactions, the catalogue, vectors and lists."""
+"""Ids, interactions, the catalogue, vectors, splits and published data sets."""

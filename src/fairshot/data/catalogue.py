@@ -4,12 +4,12 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
-from fairshot.data.cells import as_numbers
-from fairshot.data.headers import TITLE
 from fairshot.data.ids import Vocabulary
 from fairshot.data.kinds import Kind, as_text, entries, kind_of, list_separator, values_of
-from fairshot.data.reader import Reader, Source
-from fairshot.data.tables import Table
+from fairshot.io.cells import as_numbers
+from fairshot.io.headers import TITLE
+from fairshot.io.reader import Reader, Source
+from fairshot.io.tables import Table
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,8 @@ def read_catalogue(reader: Reader, source: Source) -> Catalogue:
     """Read the catalogue. A row may be repeated, but an item may not have two different rows."""
     role = reader.item.or_bare_id()
     table = reader.read(source, "items", role)
-    ids, id_column = table.ids(role), table.column(role)
+    ids = table.ids(role)
+    id_column = table.column(role)
     kept = ids.is_first_distinct()
     if not kept.all():
         distinct = table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series()

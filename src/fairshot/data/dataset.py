@@ -11,9 +11,9 @@ from fairshot.data.ids import Vocabulary
 from fairshot.data.providers import Providers
 
 
-def summed_values(met: Sparse) -> Floats:
+def summed_values(seen: Sparse) -> Floats:
     """Each item's quality as TWIX has it (Eq. 1): the sum of its interactions' values. Those below 0 count as 0."""
-    return np.bincount(met.indices, np.maximum(met.data, 0), met.shape[1]).astype(np.float64)
+    return np.bincount(seen.indices, np.maximum(seen.data, 0), seen.shape[1]).astype(np.float64)
 
 
 @dataclass(frozen=True)
@@ -22,19 +22,19 @@ class Dataset:
 
     users: Vocabulary
     items: Vocabulary
-    met: Sparse  # The value of every pair in the interactions and the holdout. An entry may be 0.
+    seen: Sparse  # The value of every pair in the interactions and the holdout. An entry may be 0.
     likes: Sparse
     facts: pl.DataFrame  # A row an item: `retired`, and any `providers` and `quality` from the catalogue.
 
     @cached_property
     def counts(self) -> Ints:
         """How many users have met each item."""
-        return column_sizes(self.met) + self._elsewhere("other_users").astype(np.int64)
+        return column_sizes(self.seen) + self._elsewhere("other_users").astype(np.int64)
 
     @cached_property
     def summed(self) -> Floats:
         """The sum of each item's values."""
-        return summed_values(self.met) + self._elsewhere("other_values")
+        return summed_values(self.seen) + self._elsewhere("other_values")
 
     def _elsewhere(self, fact: str) -> Floats:
         """What users outside the data add, where it is a sample."""

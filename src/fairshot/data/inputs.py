@@ -12,9 +12,9 @@ from fairshot.data.catalogue import Catalogue, Column, read_catalogue
 from fairshot.data.dataset import Dataset, summed_values
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.interactions import Pairs, read_interactions, read_scores
-from fairshot.data.reader import Reader, Source
 from fairshot.data.vectors import VectorSource, read_vectors
 from fairshot.errors import FairshotError
+from fairshot.io.reader import Reader, Source
 
 
 @dataclass(frozen=True)
@@ -88,17 +88,18 @@ def read_inputs(
         reader.notes.append(joined_note(catalogue.name, "item", catalogue.ids, *scorable["item"]))
 
     parts = [_matrices(reader, table, users, items, scorable) for table in tables]
-    met, likes = parts[0]
+    seen, likes = parts[0]
     if len(parts) > 1:
-        _refuse_overlap(tables, met, parts[1][0], users, items)
-        met, likes = merged(met, parts[1][0]), likes + parts[1][1]
+        _refuse_overlap(tables, seen, parts[1][0], users, items)
+        seen = merged(seen, parts[1][0])
+        likes = likes + parts[1][1]
     facts = item_facts(catalogue, items, provider, quality)
     if sources.totals is not None:
         totals = sources.totals[pl.Series(Vocabulary(sources.totals["item_id"]).rows(items.ids)).replace(-1, None)]
-        others = totals["users"].cast(pl.Int64) - column_sizes(met), totals["values"] - summed_values(met)
+        others = totals["users"].cast(pl.Int64) - column_sizes(seen), totals["values"] - summed_values(seen)
         facts = facts.with_columns(other_users=others[0].clip(0), other_values=others[1].clip(0))
     return Inputs(
-        Dataset(users, items, met, likes, facts),
+        Dataset(users, items, seen, likes, facts),
         pattern(parts[1][0]) if len(parts) > 1 else None,
         _columns(catalogue, items, ignore_columns) if catalogue else [],
         sides and (sides[0].aligned(users), sides[1].aligned(items)),
@@ -120,18 +121,18 @@ def joined_note(name: str | None, side: str, ids: pl.Series, other_name: str, ot
 def _matrices(
     reader: Reader, table: Pairs, users: Vocabulary, items: Vocabulary, scorable: dict[str, tuple[str, pl.Series]]
 ) -> tuple[Sparse, Sparse]:
-    met = table.value_matrix(users, items)
-    likes = pattern(met) if table.liked.all() else table.likes().matrix(users, items)
-    repeats = int((table.items.rows_in(items) >= 0).sum()) - met.nnz
+    seen = table.value_matrix(users, items)
+    likes = pattern(seen) if table.liked.all() else table.likes().matrix(users, items)
+    repeats = int((items.rows_of(table.items) >= 0).sum()) - seen.nnz
     counts = f"{len(table):,} rows, {len(table.users.ids):,} users and {len(table.items.ids):,} items"
-    dislikes = f"; {met.nnz - likes.nnz:,} pairs are not likes" if met.nnz > likes.nnz else ""
+    dislikes = f"; {seen.nnz - likes.nnz:,} pairs are not likes" if seen.nnz > likes.nnz else ""
     joins = [joined_note(None, side, table.known[side], *other) for side, other in scorable.items()]
     reader.notes.append(" ".join([f"{table.name} has {counts}; {repeats:,} repeats were merged{dislikes}.", *joins]))
-    return met, likes
+    return seen, likes
 
 
-def _refuse_overlap(tables: list[Pairs], met: Sparse, held: Sparse, users: Vocabulary, items: Vocabulary) -> None:
-    if (both := sparse.csr_array(pattern(met).multiply(pattern(held)))).nnz:
+def _refuse_overlap(tables: list[Pairs], seen: Sparse, held: Sparse, users: Vocabulary, items: Vocabulary) -> None:
+    if (both := sparse.csr_array(pattern(seen).multiply(pattern(held)))).nnz:
         pair = users.ids[int(entry_rows(both)[0])], items.ids[int(both.indices[0])]
         raise FairshotError(
             f"{both.nnz:,} pairs of {tables[1].name} are also in {tables[0].name}, such as {pair}. A holdout has only "

@@ -9,13 +9,14 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Flags, Floats, Ints, Sparse, highest_matrix, pairs_matrix
-from fairshot.data.headerless import Known
-from fairshot.data.headers import SCORE
-from fairshot.data.ids import Coded, Vocabulary
-from fairshot.data.reader import Reader, Source
-from fairshot.data.tables import Table
+from fairshot.data.ids import Vocabulary
 from fairshot.data.vectors import LARGEST
 from fairshot.errors import FairshotError
+from fairshot.io.headerless import Known
+from fairshot.io.headers import SCORE
+from fairshot.io.id_columns import Coded
+from fairshot.io.reader import Reader, Source
+from fairshot.io.tables import Table
 
 Ids = Source | Iterable[str | int]
 
@@ -38,11 +39,11 @@ class Pairs:
         """Its ids, to check another table's columns by."""
         return {"user": self.users.ids, "item": self.items.ids}
 
-    def likes(self) -> "Pairs":
+    def likes(self) -> Pairs:
         """The rows that are likes."""
         return self.where(self.liked)
 
-    def where(self, kept: Flags) -> "Pairs":
+    def where(self, kept: Flags) -> Pairs:
         """Some of the rows."""
         if kept.all():
             return self
@@ -58,7 +59,8 @@ class Pairs:
         return highest_matrix(*self._joined(users, items), (len(users), len(items)))
 
     def _joined(self, users: Vocabulary, items: Vocabulary) -> tuple[Ints, Ints, Floats]:
-        user_rows, item_rows = self.users.rows_in(users), self.items.rows_in(items)
+        user_rows = users.rows_of(self.users)
+        item_rows = items.rows_of(self.items)
         known = (user_rows >= 0) & (item_rows >= 0)
         return (
             (user_rows, item_rows, self.values)

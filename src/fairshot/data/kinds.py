@@ -6,8 +6,8 @@ from typing import Literal
 import numpy as np
 import polars as pl
 
-from fairshot.data.cells import as_days, as_numbers, as_vectors
-from fairshot.data.tables import Table
+from fairshot.io.cells import as_days, as_numbers, as_vectors
+from fairshot.io.tables import Table
 
 Kind = Literal["text", "category", "list", "number", "date", "vector", "identifier", "empty"]
 

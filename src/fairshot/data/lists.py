@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Ints
-from fairshot.data.headerless import Known
-from fairshot.data.headers import RANK, SCORE
 from fairshot.data.ids import Vocabulary
-from fairshot.data.reader import Reader, Source
-from fairshot.data.tables import Table
+from fairshot.io.headerless import Known
+from fairshot.io.headers import RANK, SCORE
+from fairshot.io.reader import Reader, Source
+from fairshot.io.tables import Table
 
 _LAST_RANK = 2**31 - 1
 
@@ -35,13 +35,12 @@ class Lists:
 def read_lists(reader: Reader, source: Source, known: Known | None = None) -> Lists:
     """Read lists from any system. The order comes from the rank column or, with none, from the scores."""
     table = reader.read(source, "lists", reader.user, reader.item, third=RANK, known=known)
-    user_ids, item_ids = table.coded(reader.user), table.coded(reader.item)
-    users, items, user_rows, item_rows = (
-        Vocabulary(user_ids.ids),
-        Vocabulary(item_ids.ids),
-        user_ids.codes,
-        item_ids.codes,
-    )
+    user_ids = table.coded(reader.user)
+    item_ids = table.coded(reader.item)
+    users = Vocabulary(user_ids.ids)
+    items = Vocabulary(item_ids.ids)
+    user_rows = user_ids.codes
+    item_rows = item_ids.codes
     ranks = _ranks(table, user_rows, item_rows)
     repeated = False
     for values, role, what in ((ranks, RANK, "this rank"), (item_rows, reader.item, "this item")):

@@ -19,7 +19,7 @@ class Providers:
     shares: Sparse
 
     @classmethod
-    def of(cls, labels: pl.Series, items: Vocabulary) -> "Providers":
+    def of(cls, labels: pl.Series, items: Vocabulary) -> Providers:
         """From a list of names for each item. Names that differ in case or spacing alone are one provider's."""
         name = pl.col("name")
         members = (
@@ -36,7 +36,8 @@ class Providers:
             .sort("key", "name", "item")
             .unique(["key", "item"], keep="first", maintain_order=True)
         )
-        provider_rows, item_rows = members["key"].rle_id().to_numpy(), members["item"].to_numpy()
+        provider_rows = members["key"].rle_id().to_numpy()
+        item_rows = members["item"].to_numpy()
         keys, names = members.unique("key", keep="first", maintain_order=True).select("key", "name")
         parts = 1 / np.bincount(item_rows)[item_rows]
         return cls(keys, names, sparse.csr_array((parts, (provider_rows, item_rows)), shape=(len(names), len(items))))

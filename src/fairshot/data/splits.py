@@ -10,20 +10,20 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Floats, Ints
-from fairshot.data.cells import as_seconds
-from fairshot.data.files import claim_folder, refuse_overwriting
-from fairshot.data.forks import fork_safe
-from fairshot.data.frames import as_kind, kind_of
-from fairshot.data.output import write_table
-from fairshot.data.reader import Location, Reader, Reading, Source
-from fairshot.data.tables import Table
 from fairshot.errors import FairshotError
+from fairshot.io.cells import as_seconds
+from fairshot.io.files import claim_folder, refuse_overwriting
+from fairshot.io.forks import ForkSafe
+from fairshot.io.frames import as_kind, kind_of
+from fairshot.io.output import write_table
+from fairshot.io.reader import Location, Reader, Reading, Source
+from fairshot.io.tables import Table
 
 PARTS = "interactions", "holdout", "test"
 
 
 @dataclass(frozen=True)
-class Split:
+class Split(ForkSafe):
     """Three data frames with the columns of the input. `holdout` is for `fit`, and `test` for `audit`."""
 
     interactions: Any
@@ -68,7 +68,6 @@ def _drawn(count: int, holdout: float, test: float, seed: int) -> Ints:
     return np.where(places < round(test * count), 2, places < round(test * count) + round(holdout * count))
 
 
-@fork_safe
 def cold_split(
     interactions: Source, *, holdout: float = 0.1, test: float = 0.3, seed: int = 0, **reading: Unpack[Reading]
 ) -> Split:
@@ -78,18 +77,17 @@ def cold_split(
     return _split(table, _drawn(len(items.ids), holdout, test, seed)[items.codes], interactions)
 
 
-@fork_safe
 def random_split(
     interactions: Source, *, holdout: float = 0, test: float = 0.2, seed: int = 0, **reading: Unpack[Reading]
 ) -> Split:
     """The split of TWIX: random shares of the pairs. A repeated pair stays on one side."""
     reader, table = _read(interactions, holdout, test, reading)
-    users, items = table.coded(reader.user), table.coded(reader.item)
+    users = table.coded(reader.user)
+    items = table.coded(reader.item)
     distinct, pairs = np.unique(users.codes.astype(np.int64) << 32 | items.codes, return_inverse=True)
     return _split(table, _drawn(len(distinct), holdout, test, seed)[pairs], interactions)
 
 
-@fork_safe
 def time_split(
     interactions: Source, *, at: str | float | datetime | None = None, test: float = 0.2, **reading: Unpack[Reading]
 ) -> Split:

@@ -3,22 +3,22 @@
 import os
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
 from fairshot.arrays import Floats, placed
-from fairshot.data.cells import as_numbers, as_vectors
-from fairshot.data.headers import Role, plain
 from fairshot.data.ids import Vocabulary
-from fairshot.data.limits import WIDEST_VECTOR
-from fairshot.data.reader import Reader, Source
-from fairshot.data.tables import Table
 from fairshot.errors import FairshotError
+from fairshot.io.cells import as_numbers, as_vectors
+from fairshot.io.headers import Role, plain
+from fairshot.io.limits import WIDEST_VECTOR
+from fairshot.io.reader import Reader, Source
+from fairshot.io.tables import Table
 
-VectorSource: TypeAlias = Source | NDArray[Any]
+type VectorSource = Source | NDArray[Any]
 
 # Two such values multiply, and 10^8 of those products add, without overflowing a float32.
 LARGEST = 1e15
@@ -64,7 +64,8 @@ def _check_width(name: str, width: int) -> None:
 
 def read_vectors(reader: Reader, users: VectorSource, items: VectorSource) -> tuple[Vectors, Vectors]:
     """Read both sides, and check that they belong together."""
-    user, item = read_side(reader, users, reader.user), read_side(reader, items, reader.item)
+    user = read_side(reader, users, reader.user)
+    item = read_side(reader, items, reader.item)
     if user.values.shape[1] != item.values.shape[1]:
         raise FairshotError(
             f"{user.name} has vectors {user.values.shape[1]} wide, but {item.name} has vectors "
@@ -88,7 +89,8 @@ def read_side(reader: Reader, source: VectorSource, role: Role) -> Vectors:
         return _numbered(array, os.fspath(source))
     role = role.or_bare_id()
     table = reader.read(source, f"{role.name} vectors", role)
-    ids, id_column = table.ids(role), table.column(role)
+    ids = table.ids(role)
+    id_column = table.column(role)
     if (repeated := ~ids.is_first_distinct()).any():
         position = repeated.arg_true()[0]
         raise table.error(position, id_column, f"{ids[position]!r} already has a vector")

@@ -14,8 +14,8 @@ from scipy import linalg
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, sample, with_data
 from fairshot.fairness.base import Problem
 from fairshot.fairness.strength import StrengthMethod
+from fairshot.ranking.kernels.pairs import pair_products
 from fairshot.ranking.low_rank import compressed
-from fairshot.ranking.pair_kernels import pair_products
 from fairshot.ranking.scorer import Product, inverse_spreads
 
 HIDDEN = 100
@@ -34,10 +34,11 @@ class Autoencoder:
     pool_codes: Floats
 
     @classmethod
-    def of(cls, problem: Problem, normalise: bool) -> "Autoencoder":
+    def of(cls, problem: Problem, normalise: bool) -> Autoencoder:
         """The targets are each user's scores at mean 0 and spread 1 (Eq. 2), or else all users' at one scale."""
         warm_rows = problem.warm_rows[column_sizes(problem.history) > 0]
-        scorer, likes = problem.scorer, problem.likes[:, warm_rows]
+        scorer = problem.scorer
+        likes = problem.likes[:, warm_rows]
         warm = scorer.for_items(warm_rows)
         mean, spread = warm.moments
         if not normalise:

@@ -34,7 +34,7 @@ class Problem:
 
     scorer: Product
     likes: Sparse
-    met: Sparse
+    seen: Sparse
     features: Sparse | None
     quality: Floats
     popularity: Ints
@@ -45,7 +45,7 @@ class Problem:
     cutoffs: tuple[int, ...]  # Where the budget holds. The last is k.
     max_loss: float  # A share of NDCG.
     seed: int
-    trial: "Trial | None" = None  # None in an update, and where there is too little data for one.
+    trial: Trial | None = None  # None in an update, and where there is too little data for one.
     earlier: Earlier | None = None
     everyone: int | None = None  # The number of users, where these are a sample.
 
@@ -55,9 +55,9 @@ class Problem:
         return self.scorer if len(self.pool_rows) == self.scorer.shape[1] else self.scorer.for_items(self.pool_rows)
 
     @cached_property
-    def barred(self) -> Sparse:
+    def excluded(self) -> Sparse:
         """Users × pool: what may not be listed."""
-        return self.met if len(self.pool_rows) == self.met.shape[1] else self.met[:, self.pool_rows]
+        return self.seen if len(self.pool_rows) == self.seen.shape[1] else self.seen[:, self.pool_rows]
 
     @cached_property
     def new(self) -> Flags:

@@ -27,7 +27,7 @@ class Budget:
     realism: Floats | float = 1.0  # True cost over expected cost.
 
     @classmethod
-    def recalled(cls, max_loss: float, memory: Arrays) -> "Budget":
+    def recalled(cls, max_loss: float, memory: Arrays) -> Budget:
         gain, doubt, item_error, realism = memory["budget"]
         return cls(max_loss, gain, doubt, float(np.mean(item_error)), realism)
 
@@ -53,12 +53,13 @@ class Budget:
         spent = (1 + self.gain) * self.cost(free, priced) + margin - self.doubt
         return float(np.max(spent / np.maximum(self.max_loss + self.gain - self.doubt, 1e-12)))
 
-    def corrected(self, free: Floats, priced: Floats, before: Floats, after: Floats) -> "Budget":
+    def corrected(self, free: Floats, priced: Floats, before: Floats, after: Floats) -> Budget:
         """This budget with its costs drawn towards a measured one, as far as the noise in items and users permits.
 
         `before` and `after` are each user's true NDCG without and with these prices.
         """
         loss, error = relative_loss(before, after)
-        expected, variance = self.cost(free, priced), self.noise(free, priced) ** 2 + error**2
+        expected = self.cost(free, priced)
+        variance = self.noise(free, priced) ** 2 + error**2
         weight = _TRUST**2 * np.maximum(expected, 0) / ((_TRUST * expected) ** 2 + variance + 1e-12)
         return replace(self, realism=np.clip(1 + weight * (loss - expected), *_REALISM))

@@ -31,7 +31,7 @@ class Standardised:
     norms: Floats  # What the traits were standardised by: the least spread, then their means and units.
 
     @classmethod
-    def of(cls, scorer: Product, problem: Problem, like: "Standardised | None" = None) -> "Standardised":
+    def of(cls, scorer: Product, problem: Problem, like: Standardised | None = None) -> Standardised:
         """The traits are the mean and log spread of a user's base scores, and their log history length.
 
         They are standardised afresh for each set of items, so that a refit which rescales the scores moves nothing.
@@ -42,14 +42,15 @@ class Standardised:
         traits = np.column_stack([mean, np.log(spread + least), np.log1p(row_sizes(problem.history))])
         standard = scorer.standardised()
         if like:
-            norms, standings = like.norms, like.standings
+            norms = like.norms
+            standings = like.standings
         else:
             norms = np.r_[least, traits.mean(axis=0), traits.std(axis=0) + 1e-6 * np.abs(traits).max(axis=0) + 1e-30]
             standings = np.column_stack([_standings(standard, problem.seed), problem.new & ~problem.new.all()])
         traits = np.column_stack([np.ones(len(traits)), np.clip((traits - norms[1:4]) / norms[4:], -4, 4)])
         return cls(standard, traits, standings.astype(np.float32), norms)
 
-    def without_users(self) -> "Standardised":
+    def without_users(self) -> Standardised:
         """All that `like` needs."""
         return replace(self, scorer=Product(self.traits[:0], self.traits[:0]), traits=self.traits[:0])
 
@@ -96,14 +97,14 @@ class Calibrator:
     item_weights: Floats  # On the three standings, then the log of a new item's factor.
 
     @classmethod
-    def untrained(cls, density: float = 0.01) -> "Calibrator":
+    def untrained(cls, density: float = 0.01) -> Calibrator:
         """Where fitting starts, and all there is when no match is known."""
         coefficients = np.zeros((4, 4))
         coefficients[0] = -1, -1, -1, np.log(density)
         return cls(coefficients, np.zeros(4))
 
     @classmethod
-    def recalled(cls, memory: Arrays) -> "Calibrator":
+    def recalled(cls, memory: Arrays) -> Calibrator:
         return cls(memory["calibrator.users"].reshape(4, 4), memory["calibrator.items"].reshape(4))
 
     def remembered(self) -> Arrays:
@@ -129,18 +130,21 @@ class Calibrator:
         return chances
 
 
-def calibrate(standard: Standardised, matches: Sparse, barred: Sparse, seed: int) -> tuple[Calibrator, float]:
+def calibrate(standard: Standardised, matches: Sparse, excluded: Sparse, seed: int) -> tuple[Calibrator, float]:
     """Fit on held-out matches. Also gives the relative error of the matches that it then expects for one item."""
     from scipy import optimize  # A quarter of a second that only fitting should pay.
 
     groups = [np.flatnonzero(standard.standings[:, 2] == flag) for flag in (0, 1)]
     items = np.sort(np.concatenate([sample(group, _MOST_ITEMS, seed) for group in groups]))
     users = sample(np.arange(matches.shape[0]), max(_FEWEST_USERS, _MOST_CELLS // len(items)), seed)
-    scores, traits = standard.scorer.for_items(items).table(users), standard.traits[users]
-    liked, closed = (pattern(pairs[users][:, items]).astype(bool).toarray() for pairs in (matches, barred))
+    scores = standard.scorer.for_items(items).table(users)
+    traits = standard.traits[users]
+    liked, closed = (pattern(pairs[users][:, items]).astype(bool).toarray() for pairs in (matches, excluded))
     rows, columns, weights = _examples(scores, liked, closed, seed)
-    labels, standings = liked[rows, columns].astype(np.float32), standard.standings[items[columns]]
-    is_new, weights = standings[:, 2].copy(), (weights / max(float(weights @ labels), 1)).astype(np.float32)
+    labels = liked[rows, columns].astype(np.float32)
+    standings = standard.standings[items[columns]]
+    is_new = standings[:, 2].copy()
+    weights = (weights / max(float(weights @ labels), 1)).astype(np.float32)
     # Each example reads its user's three weights, and their offset.
     basis = sparse.csr_array(
         (
@@ -153,7 +157,8 @@ def calibrate(standard: Standardised, matches: Sparse, barred: Sparse, seed: int
     offsets = sparse.eye_array(len(users), dtype=np.float32, format="csr")[rows]
 
     def loss(flat: Floats) -> tuple[float, Floats]:
-        linear, by_item = (traits @ flat[:-4].reshape(-1, 4)).astype(np.float32), flat[-4:].astype(np.float32)
+        linear = (traits @ flat[:-4].reshape(-1, 4)).astype(np.float32)
+        by_item = flat[-4:].astype(np.float32)
         factors = 1 + is_new * np.expm1(by_item[3])
         by_score = factors * (basis @ np.logaddexp(0, linear[:, :3]).ravel())
         logits = by_score + offsets @ linear[:, 3] + standings @ by_item[:3]

@@ -34,20 +34,20 @@ class Runs:
     chances: Floats
 
     @classmethod
-    def picked(cls, cells: Ints, scores: Floats, chances: Floats) -> "Runs":
+    def picked(cls, cells: Ints, scores: Floats, chances: Floats) -> Runs:
         """From positions in the flattened tables, which come user by user."""
         users, columns = np.divmod(cells, scores.shape[1])
         starts = np.searchsorted(users, np.arange(len(scores) + 1))
         return cls(starts, columns.astype(np.int32), scores.take(cells), chances.take(cells))
 
     @classmethod
-    def joined(cls, parts: Sequence["Runs"]) -> "Runs":
+    def joined(cls, parts: Sequence[Runs]) -> Runs:
         """One block of users after another."""
         sizes = np.concatenate([np.diff(part.starts) for part in parts])
         arrays = (np.concatenate([getattr(part, name) for part in parts]) for name in ("columns", "scores", "chances"))
         return cls(np.r_[0, np.cumsum(sizes)], *arrays)
 
-    def union(self, other: "Runs") -> "Runs":
+    def union(self, other: Runs) -> Runs:
         """The pairs of both, for the same users."""
         users = np.concatenate(
             [np.repeat(np.arange(len(one.starts) - 1), np.diff(one.starts)) for one in (self, other)]
@@ -84,8 +84,12 @@ def sampled_users(problem: Problem) -> Ints:
 
 def survey(standard: Standardised, scale: Scale, calibrator: Calibrator, problem: Problem) -> Survey:
     """Sample users, and find their candidates."""
-    base, barred, k, seed = problem.base, problem.barred, problem.k, problem.seed
-    rows, items = sampled_users(problem), base.shape[1]
+    base = problem.base
+    excluded = problem.excluded
+    k = problem.k
+    seed = problem.seed
+    rows = sampled_users(problem)
+    items = base.shape[1]
     # Users with like numbers of candidates share a block, so that little of a tile is padding.
     rows = rows[np.argsort(scale.leans[rows], kind="stable")]
     block_size = min(USER_BLOCK, max(16, _TILE_CELLS // items))
@@ -107,16 +111,17 @@ def survey(standard: Standardised, scale: Scale, calibrator: Calibrator, problem
     bars[problem.new] = best.min(axis=1)
 
     def of_block(block: slice) -> tuple[Runs, Runs, Floats]:
-        block_rows, closed = rows[block], barred[rows[block]]
+        block_rows = rows[block]
+        closed = excluded[rows[block]]
         standardised, scores, readiness = scaled(block_rows)
         chances = calibrator.chances(standardised, standard.traits[block_rows], standard.standings)
         wanted = readiness >= bars
-        wanted.put(_cells(rank(Table(scores), _OWN_REACH * k, barred=closed).columns, items), True)
+        wanted.put(_cells(rank(Table(scores), _OWN_REACH * k, excluded=closed).columns, items), True)
         if base.offers is not None:
             wanted &= pattern(base.offers[block_rows]).toarray() > 0
         shut = entry_rows(closed), closed.indices
         chances[shut], wanted[shut] = 0, False
-        listed = _cells(rank(base, k, user_rows=block_rows, barred=closed).columns, items)
+        listed = _cells(rank(base, k, user_rows=block_rows, excluded=closed).columns, items)
         candidates, base_lists = (Runs.picked(cells, scores, chances) for cells in (np.flatnonzero(wanted), listed))
         return candidates, base_lists, chances.sum(axis=0, dtype=np.float64)
 

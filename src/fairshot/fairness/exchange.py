@@ -16,12 +16,13 @@ from fairshot.fairness.solver import Solver
 from fairshot.metrics.exposure import Targets, exposure_of
 from fairshot.metrics.hits import discount
 from fairshot.ranking.engine import Ranked, rank
-from fairshot.ranking.pair_kernels import among, pair_products
+from fairshot.ranking.kernels.pairs import among, pair_products
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.tables import Ragged, Stored
 
 PRICE_COLUMNS = 8
-_JITTER, _USER_DRAWS = 0.15, 2**16
+_JITTER = 0.15
+_USER_DRAWS = 2**16
 # Candidates: a user has twice k of their own, an item twice a fair share of users, and each a few more.
 _OWN_REACH, _ITEM_REACH, _LEAST_REACH = 2, 2, 8
 _MOST_STORED = 2**26
@@ -54,13 +55,18 @@ class Exchange(Owned):
     """
 
     def __init__(self, standard: Standardised, calibrator: Calibrator, problem: Problem, targets: Targets) -> None:
-        self._standard, self._calibrator, self._cutoffs, self._k = standard, calibrator, problem.cutoffs, problem.k
+        self._standard = standard
+        self._calibrator = calibrator
+        self._cutoffs = problem.cutoffs
+        self._k = problem.k
         scale = Scale.of(standard, calibrator, problem)
-        self.scaling, self._weights = Scaling.of(standard, calibrator, scale), _weights(scale)
+        self.scaling = Scaling.of(standard, calibrator, scale)
+        self._weights = _weights(scale)
         self._weighted = standard.scorer.scaled(users=self._weights)
         self._user_draws, self._item_draws = _draws(problem)
         self._rows = sampled_users(problem)
-        sample, self._barred = self._weighted.for_users(self._rows), problem.barred[self._rows]
+        sample = self._weighted.for_users(self._rows)
+        self._barred = problem.excluded[self._rows]
         # Sparse terms are slow to work out, and every stage ranks twice.
         self._sample = sample if sample.is_dense or np.prod(sample.shape) > _MOST_STORED else Stored.of(sample)
         self._shares = scale.shares(self._rows, problem.cutoffs)
@@ -84,8 +90,9 @@ class Exchange(Owned):
 
     def position(self, prices: Floats, strength: float, ranked: Ranked | None = None) -> Position:
         """What these prices give. `ranked` saves ranking again, where the lists are at hand."""
-        ranked = ranked or rank(self._sample_scorer(prices), self._k, barred=self._barred)
-        columns, item_prices = ranked.columns[:, : self._k], self.item_prices(prices).astype(np.float32)
+        ranked = ranked or rank(self._sample_scorer(prices), self._k, excluded=self._barred)
+        columns = ranked.columns[:, : self._k]
+        item_prices = self.item_prices(prices).astype(np.float32)
         paid = item_prices[columns] * np.vecdot(self._user_draws[self._rows, None], self._item_draws[columns])
         scores = np.where(columns < 0, 0, ranked.scores[:, : self._k] - paid) / self._weights[self._rows, None]
         chances = self._calibrator.chances(scores, self._standard.traits[self._rows], self._standard.standings[columns])
@@ -103,20 +110,24 @@ class Exchange(Owned):
 
         At the optimum a price is the strength times its owner's shortfall, counted in mean targets.
         """
-        reach, unit = _OWN_REACH * self._k + _LEAST_REACH, float(self.targets.mean()) or 1
-        solver, exposure = Solver(start.prices, 0.05, _LONGEST_STEP), start.exposure
-        ranked = rank(self._sample_scorer(start.prices), reach, barred=self._barred)
+        reach = _OWN_REACH * self._k + _LEAST_REACH
+        unit = float(self.targets.mean()) or 1
+        solver = Solver(start.prices, 0.05, _LONGEST_STEP)
+        exposure = start.exposure
+        ranked = rank(self._sample_scorer(start.prices), reach, excluded=self._barred)
         for strength in strengths:
-            candidates, give = self._candidates(solver.prices, ranked), unit / strength
+            candidates = self._candidates(solver.prices, ranked)
+            give = unit / strength
             factors = pair_products(candidates, self._user_draws[self._rows], self._item_draws)
-            first, columns = solver.prices, np.r_[candidates.indices, -1]
+            first = solver.prices
+            columns = np.r_[candidates.indices, -1]
             for _ in range(_ROUNDS):
                 sizes = (np.abs(self.targets) + exposure) / 2 + 0.25 * give + 0.25
                 prices = solver.move((self.targets - exposure - give * solver.prices) / sizes)
                 changes = self.item_prices(prices - first).astype(np.float32).take(candidates.indices)
                 places = rank(Ragged(candidates.indptr, candidates.data + factors * changes), self._k).columns
                 exposure = self._exposure(columns[np.where(places < 0, -1, places + candidates.indptr[:-1, None])])
-            ranked = rank(self._sample_scorer(solver.prices), reach, barred=self._barred)
+            ranked = rank(self._sample_scorer(solver.prices), reach, excluded=self._barred)
             position = self.position(solver.prices, strength, ranked)
             exposure = position.exposure
             yield position
@@ -126,9 +137,10 @@ class Exchange(Owned):
         users, items = self._sample.shape
         ends = np.where(ranked.lengths >= self._k, ranked.scores[:, self._k - 1], 0)
         by_item = self._sample_scorer(prices).plus(-ends, np.ones(items)).transposed()
-        nearest = rank(by_item, _ITEM_REACH * self._k * users // items + _LEAST_REACH, barred=self._barred.T.tocsr())
+        nearest = rank(by_item, _ITEM_REACH * self._k * users // items + _LEAST_REACH, excluded=self._barred.T.tocsr())
         listed = nearest.columns >= 0
-        rows, starts = nearest.columns[listed], np.r_[0, np.cumsum(nearest.lengths)]
+        rows = nearest.columns[listed]
+        starts = np.r_[0, np.cumsum(nearest.lengths)]
         theirs = sparse.csc_array((nearest.scores[listed] + ends[rows], rows, starts), shape=(users, items)).tocsr()
         own = (ranked.columns >= 0) & ~among(ranked.columns, theirs)
         pairs = np.r_[np.nonzero(own)[0], entry_rows(theirs)], np.r_[ranked.columns[own], theirs.indices]
@@ -141,7 +153,8 @@ class Exchange(Owned):
 
 def for_others(scaling: Scaling, item_prices: Floats, problem: Problem) -> Product:
     """What `Exchange.scorer` would give users whom it never saw."""
-    (standard, scale), (users, items) = scaling(problem.base, problem), _draws(problem)
+    standard, scale = scaling(problem.base, problem)
+    users, items = _draws(problem)
     return standard.scorer.scaled(users=_weights(scale)).plus(users, items * item_prices[:, None])
 
 

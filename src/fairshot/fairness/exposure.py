@@ -42,16 +42,19 @@ class Exposure(Method, Targets):
     strength: Annotated[float, Field(gt=0, le=10_000)] | None = None
 
     def repair(self, problem: Problem) -> Repair:
-        memory, rehearsal = problem.earlier.memory if problem.earlier else {}, None
+        memory = problem.earlier.memory if problem.earlier else {}
+        rehearsal = None
         if problem.trial:
             with stage("Measuring the cost on held-out likes"):
                 calibrator, budget, rehearsal = self._learn(problem.trial)
         elif memory:
-            calibrator, budget = Calibrator.recalled(memory), Budget.recalled(problem.max_loss, memory)
+            calibrator = Calibrator.recalled(memory)
+            budget = Budget.recalled(problem.max_loss, memory)
         elif self.strength is None:
             return Repair(problem.base, [TOO_LITTLE_DATA])
         else:
-            calibrator, budget = Calibrator.untrained(), Budget(problem.max_loss)
+            calibrator = Calibrator.untrained()
+            budget = Budget(problem.max_loss)
         exchange = Exchange(Standardised.of(problem.base, problem), calibrator, problem, self)
         start = None
         if problem.earlier and problem.earlier.prices.any():
@@ -93,7 +96,7 @@ class Exposure(Method, Targets):
         """Go as far as the held-out likes allow, and take the ratio of measured to expected cost from there."""
         problem = trial.problem
         standard = Standardised.of(problem.base, problem)
-        calibrator, _ = calibrate(standard, trial.matches, problem.barred, problem.seed)
+        calibrator, _ = calibrate(standard, trial.matches, problem.excluded, problem.seed)
         exchange = Exchange(standard, calibrator, problem, self)
         budget = Budget(problem.max_loss)
 
@@ -117,11 +120,14 @@ class Exposure(Method, Targets):
 
     def _climb(self, exchange: Exchange, allowed: Callable[[Position], bool], start: Position | None = None) -> _Path:
         """Raise the strength by stages until the budget says no, then find the limit within the last stage."""
-        best, latest, top = exchange.free, start or exchange.free, self.strength or _STRONGEST
+        best = exchange.free
+        latest = start or exchange.free
+        top = self.strength or _STRONGEST
         first = min(max(latest.strength, _WEAKEST), top)
         rises = int(np.ceil(np.log(top / first) / np.log(_GROWTH)))
         strengths = np.minimum(first * _GROWTH ** np.arange(rises + _STAGES_TO_SETTLE), top)
-        passed, stages = [best], exchange.stages(latest, strengths)
+        passed = [best]
+        stages = exchange.stages(latest, strengths)
         for latest in track(stages, "Pricing", len(strengths)):
             passed.append(latest)
             if self.strength or allowed(latest):
@@ -141,13 +147,14 @@ class Exposure(Method, Targets):
 def _notes(exchange: Exchange, end: Position, problem: Problem) -> list[str]:
     """How far the lists stay from the targets, and why."""
     owners = "items" if problem.providers is None else "providers"
-    targets, exposure = exchange.targets / exchange.sampled, end.exposure / exchange.sampled
+    targets = exchange.targets / exchange.sampled
+    exposure = end.exposure / exchange.sampled
     missing = np.maximum(targets - exposure, 0).sum() / max(exposure.sum(), 1e-12)
     notes = [f"The lists fall short of the {owners}' targets by {missing:.1%} of all exposure."]
     if small := int(((targets > 0) & (targets < discount(problem.k))).sum()):
         notes.append(f"{small:,} {owners} have a target under one slot's worth, which one batch of lists cannot meet.")
     # No item can do better than first place in every list that it may be in.
-    most = exchange.owners @ (problem.population * (1 - column_sizes(problem.barred) / problem.barred.shape[0]))
+    most = exchange.owners @ (problem.population * (1 - column_sizes(problem.excluded) / problem.excluded.shape[0]))
     if (beyond := np.maximum(targets - most, 0)).any():
         notes.append(
             f"{np.count_nonzero(beyond):,} {owners} have too few users left to reach their targets: "

@@ -30,7 +30,7 @@ class Solution:
     outcome: Outcome
 
     @classmethod
-    def at(cls, market: Market, floor: float = 0.0, prices: Floats | None = None) -> "Solution":
+    def at(cls, market: Market, floor: float = 0.0, prices: Floats | None = None) -> Solution:
         """With these prices, or with none."""
         prices = np.zeros(market.owners.shape[0]) if prices is None else prices
         return cls(floor, prices, market.outcome(prices))
@@ -38,7 +38,8 @@ class Solution:
 
 def hold_floor(market: Market, floor: float, free: Solution, start: Solution) -> Solution:
     """Move each price along log(floor / expected MDG)."""
-    target, outcome = floor * free.outcome.mean_mdg, start.outcome
+    target = floor * free.outcome.mean_mdg
+    outcome = start.outcome
     solver = Solver(start.prices, 0.15 if start is free else 0.1, 0.5, lowest=0)
     for _ in range(_FIRST_ROUNDS if start is free else _LATER_ROUNDS):
         gaps = np.log((target + 1e-12) / (outcome.mdg + 1e-12)) - _GIVE * solver.prices
@@ -53,8 +54,11 @@ def choose_floor(
 
     The budget is a limit, not an amount to spend: a floor that leaves more items reaching nobody is too high.
     """
-    best, latest, tried = free, start or free, list[Solution]()
-    floor, high = latest.floor or _FIRST_FLOOR, _HIGHEST_FLOOR
+    best = free
+    latest = start or free
+    tried = list[Solution]()
+    floor = latest.floor or _FIRST_FLOOR
+    high = _HIGHEST_FLOOR
     power = _COST_POWER
     last: tuple[float, float] | None = None
     for _ in track(range(tries), "Pricing", tries):
@@ -70,6 +74,7 @@ def choose_floor(
             high = floor
         if last and min(used, last[1]) > 0 and floor != last[0]:
             power = float(np.clip(np.log(used / last[1]) / np.log(floor / last[0]), 0.7, 3))
-        aim, last = floor * float(np.clip(0.975 / max(used, 1e-9), 0.1, 4) ** (1 / power)), (floor, used)
+        aim = floor * float(np.clip(0.975 / max(used, 1e-9), 0.1, 4) ** (1 / power))
+        last = (floor, used)
         floor = aim if helps and best.floor < aim < high else (best.floor + high) / 2
     return best, tried

@@ -11,7 +11,7 @@ from fairshot.fairness.base import Problem
 from fairshot.fairness.generator import Generator
 from fairshot.fairness.mmd import Bins
 from fairshot.fairness.strength import Adjust
-from fairshot.ranking.pair_kernels import pair_products
+from fairshot.ranking.kernels.pairs import pair_products
 from fairshot.ranking.scorer import Product
 
 _EPOCHS = 30
@@ -23,13 +23,17 @@ _RATE, _MOMENTUM = 0.15, 0.5
 class Gen(Learned):
     """The autoencoder and the generator learn in turn, on squared error plus α × the MMD of under-estimated items."""
 
-    strength_name, usual, strongest, cost_power = "alpha", 200, 20_000, 0.8
+    strength_name = "alpha"
+    usual = 200
+    strongest = 20_000
+    cost_power = 0.8
 
     alpha: Annotated[float, Field(ge=0, le=10**6)] | None = None
 
     def adjuster(self, problem: Problem) -> Adjust:
         coder = self.autoencoder(problem)
-        items, sizes = coder.likes.indices, column_sizes(coder.likes)
+        items = coder.likes.indices
+        sizes = column_sizes(coder.likes)
         bins = Bins(*(np.quantile(coder.matched, [0.0005, 0.9995]) + np.array([-1, 2])))
         # The paper's loss has the norm of an item's errors. Half its square, over a typical norm, has the same slope.
         norm = _TYPICAL_ERROR * coder.likes.shape[0] ** 0.5
@@ -40,7 +44,8 @@ class Gen(Learned):
             velocity = np.zeros_like(decoder)
             for epoch in range(_EPOCHS):
                 scores = coder.matched + pair_products(coder.likes, decoder, coder.codes)
-                samples, means = bins.samples(scores, items, sizes), coder.item_means(scores)
+                samples = bins.samples(scores, items, sizes)
+                means = coder.item_means(scores)
                 generator.learn(samples, _GENERATOR_STEPS if epoch else _FIRST_GENERATOR_STEPS)
                 slopes = bins.gradient(samples, generator.target(), alpha * norm * (means < means.mean()))
                 # The codes are white, so the gradient of the squared error is the decoder itself.

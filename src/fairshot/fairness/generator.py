@@ -17,7 +17,8 @@ class Generator:
     """It learns the distribution with the least summed discrepancy from all items' matched scores."""
 
     def __init__(self, bins: Bins, start: float, seed: int) -> None:
-        self._bins, self._draws = bins, np.random.default_rng(seed)
+        self._bins = bins
+        self._draws = np.random.default_rng(seed)
         self.weights = [
             self._draws.standard_normal((inputs, outputs), np.float32) / inputs**0.5
             for inputs, outputs in pairwise(_WIDTHS)
@@ -47,7 +48,8 @@ class Generator:
         for _ in range(steps):
             layers = self._layers(_SAMPLES)
             slopes = self._bins.gradient(self._binned(layers[-1]), mean)[:, None]
-            by_weights, by_biases = list[Floats](), list[Floats]()
+            by_weights = list[Floats]()
+            by_biases = list[Floats]()
             for inputs, weights in zip(layers[-2::-1], self.weights[::-1], strict=True):
                 by_weights.insert(0, inputs.T @ slopes)
                 by_biases.insert(0, slopes.sum(axis=0))

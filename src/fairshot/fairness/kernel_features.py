@@ -34,8 +34,11 @@ class Kernel:
 
     def __init__(self, coordinates: Floats, content: Sparse | None, weight: float, warm_rows: Ints, seed: int) -> None:
         self._places = sample(np.arange(len(warm_rows)), _LANDMARKS, seed)
-        self._coordinates, self._landmarks, self._seed = coordinates, warm_rows[self._places], seed
-        self._centres, self._lengths = 0.5 * coordinates[self._landmarks].T, 0.25 * np.square(coordinates).sum(axis=1)
+        self._coordinates = coordinates
+        self._landmarks = warm_rows[self._places]
+        self._seed = seed
+        self._centres = 0.5 * coordinates[self._landmarks].T
+        self._lengths = 0.25 * np.square(coordinates).sum(axis=1)
         self._content = None
         if content is not None and weight:
             self._lengths += weight * content.power(2).sum(axis=1)

@@ -42,7 +42,7 @@ class Outcome:
 class _Priced:
     """A scorer whose columns are places in each user's run of candidates."""
 
-    market: "Market"
+    market: Market
     terms: Floats
 
     @property
@@ -50,8 +50,10 @@ class _Priced:
         return len(self.market.leans), int(np.diff(self.market.candidates.starts).max(initial=1))
 
     def tiles(self, user_rows: Ints) -> Tiles:
-        market, starts = self.market, self.market.candidates.starts
-        first, last = starts[user_rows], starts[user_rows + 1]
+        market = self.market
+        starts = self.market.candidates.starts
+        first = starts[user_rows]
+        last = starts[user_rows + 1]
         tile = np.full((len(user_rows), (last - first).max(initial=1)), np.nan, np.float32)
         price_candidates(
             first, last, market.leans[user_rows], market.candidates.columns, market.candidates.scores, self.terms, tile
@@ -87,7 +89,8 @@ class Market(Owned):
 
     def _outcome(self, runs: Runs, places: Ints) -> Outcome:
         ranks = np.arange(1, places.shape[1] + 1)
-        bands, discounts = np.searchsorted(self.cutoffs, ranks), discount(ranks)
+        bands = np.searchsorted(self.cutoffs, ranks)
+        discounts = discount(ranks)
 
         def summed(users: slice) -> Floats:
             sums = np.zeros((len(self.audiences), 3 + len(self.cutoffs)))

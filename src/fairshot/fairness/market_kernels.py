@@ -3,7 +3,7 @@
 import numpy as np
 
 from fairshot.arrays import Floats, Ints
-from fairshot.ranking.jit import kernel
+from fairshot.ranking.kernels.jit import kernel
 
 
 @kernel
@@ -12,7 +12,8 @@ def price_candidates(
 ) -> None:
     """Write each user's priced scores to the front of their row. `terms` is items × (factor, shift, pull)."""
     for user in range(len(tile)):
-        first, lean = np.uint64(starts[user]), leans[user]
+        first = np.uint64(starts[user])
+        lean = leans[user]
         for at in range(np.uint64(ends[user] - starts[user])):
             item = np.uint32(columns[first + at])
             tile[user, at] = terms[item, 0] * scores[first + at] + terms[item, 1] + terms[item, 2] * lean
@@ -38,7 +39,8 @@ def add_gains(
             if places[user, rank] < 0:
                 break
             at = np.uint64(starts[user] + places[user, rank])
-            item, gain = np.uint32(columns[at]), chances[at] * discounts[rank]
+            item = np.uint32(columns[at])
+            gain = chances[at] * discounts[rank]
             sums[item, 0] += chances[at]
             sums[item, 1] += gain
             sums[item, 2] += 1

@@ -25,7 +25,8 @@ class Bins:
     """A value outside their range counts as its nearer end."""
 
     def __init__(self, low: float, high: float) -> None:
-        self._low, self._width = low, (high - low) / (BINS - 1)
+        self._low = low
+        self._width = (high - low) / (BINS - 1)
         centres = np.linspace(low, high, BINS)
         self.kernel = np.exp(-np.square(centres[:, None] - centres))
 
@@ -33,7 +34,8 @@ class Bins:
         """`owners` says which sample each value is in, and `sizes` how many each has."""
         places = np.clip((values - np.float32(self._low)) / np.float32(self._width), 0, BINS - 1.001)
         lower = places.astype(np.int32)
-        cells, length = owners * BINS + lower, len(sizes) * BINS
+        cells = owners * BINS + lower
+        length = len(sizes) * BINS
         upper = np.bincount(cells, places - lower, length)
         counts = np.bincount(cells, minlength=length) - upper + np.roll(upper, 1)
         return Samples(cells, counts.reshape(-1, BINS) / sizes[:, None], sizes)

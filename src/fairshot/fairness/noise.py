@@ -17,12 +17,16 @@ class Noise(StrengthMethod):
     Each score gets N(0, γ²), and two users' noise is all but independent.
     """
 
-    strength_name, usual, strongest, cost_power = "gamma", 0.15, 10, 2
+    strength_name = "gamma"
+    usual = 0.15
+    strongest = 10
+    cost_power = 2
 
     gamma: Annotated[float, Field(ge=0, le=1000)] | None = None
 
     def adjuster(self, problem: Problem) -> Adjust:
-        generator, standard = np.random.default_rng(problem.seed), problem.base.standardised()
+        generator = np.random.default_rng(problem.seed)
+        standard = problem.base.standardised()
         users, items = (generator.standard_normal((count, _WIDTH), np.float32) for count in standard.shape)
         users /= np.linalg.norm(users, axis=1, keepdims=True)
         return lambda gamma: standard.plus(gamma * users, items)

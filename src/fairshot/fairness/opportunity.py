@@ -34,25 +34,31 @@ class Opportunity(Method):
     def repair(self, problem: Problem) -> Repair:
         if not problem.new.any():
             return Repair(problem.base, ["No item in the pool is new, so none is promoted."], memory=_kept(problem))
-        rehearsal, memory, trial = None, _kept(problem), problem.trial
+        rehearsal = None
+        memory = _kept(problem)
+        trial = problem.trial
         if trial:
             with stage("Sharpening"):
                 sharpening = choose_sharpening(problem, trial) if self.sharpen else Sharpening.none("sharpen is false")
             with stage("Calibrating"):
                 calibrator, budget, rehearsal = self._learn(trial, sharpening)
         elif memory:
-            calibrator, budget = Calibrator.recalled(memory), Budget.recalled(problem.max_loss, memory)
+            calibrator = Calibrator.recalled(memory)
+            budget = Budget.recalled(problem.max_loss, memory)
             sharpening = Sharpening.recalled(problem, memory)
         elif self.floor is None:
             return Repair(problem.base, [TOO_LITTLE_DATA])
         else:
-            calibrator, budget, sharpening = Calibrator.untrained(), Budget(problem.max_loss), Sharpening()
+            calibrator = Calibrator.untrained()
+            budget = Budget(problem.max_loss)
+            sharpening = Sharpening()
 
         notes = [sharpening.note] if sharpening.note else []
         with stage("Surveying the pool"):
             pool = Shelf(Standardised.of(sharpening.scorer(problem), problem), calibrator, problem)
         solution, tried = pool.solve(self.floor, budget, _TRIES, _start(problem, pool.market))
-        prices, free = pool.market.item_prices(solution.prices), pool.free.outcome
+        prices = pool.market.item_prices(solution.prices)
+        free = pool.free.outcome
         promoted = f"Promoted {np.count_nonzero(prices):,} of the {problem.new.sum():,} new items. "
         notes.append(
             promoted + "The floor is an expectation, not a guarantee; very sparse data gains little."
@@ -86,9 +92,10 @@ class Opportunity(Method):
 
     def _learn(self, trial: Trial, sharpening: Sharpening) -> tuple[Calibrator, Budget, Product]:
         """Calibrate on the trial, and rehearse the job there to see what promotion really costs."""
-        problem, scorer = trial.problem, sharpening.trial or trial.problem.base
+        problem = trial.problem
+        scorer = sharpening.trial or trial.problem.base
         standard = Standardised.of(scorer, problem)
-        calibrator, item_error = calibrate(standard, trial.matches, problem.barred, problem.seed)
+        calibrator, item_error = calibrate(standard, trial.matches, problem.excluded, problem.seed)
         budget = Budget(problem.max_loss, sharpening.gain, sharpening.doubt, item_error)
         if not problem.new.any():
             return calibrator, budget, scorer

@@ -38,15 +38,17 @@ class Scale:
     @classmethod
     def of(
         cls, standard: Standardised, calibrator: Calibrator, problem: Problem, norms: tuple[float, float] | None = None
-    ) -> "Scale":
+    ) -> Scale:
         """With the `norms` of earlier users, these ones are put on the same scale."""
         users, items = standard.scorer.shape
         probed = sample(np.arange(items), _ITEMS_FOR_MATCHES, problem.seed)
-        probe, closed = standard.scorer.for_items(probed), problem.barred[:, probed]
+        probe = standard.scorer.for_items(probed)
+        closed = problem.excluded[:, probed]
 
         def of_block(block: slice) -> Floats:
-            rows, traits = np.arange(block.start, block.stop), standard.traits[block]
-            lists = rank(standard.scorer, problem.k, user_rows=rows, barred=problem.barred[block])
+            rows = np.arange(block.start, block.stop)
+            traits = standard.traits[block]
+            lists = rank(standard.scorer, problem.k, user_rows=rows, excluded=problem.excluded[block])
             end = np.where(lists.lengths > 0, lists.scores[rows - block.start, lists.lengths - 1], 0)
             start = np.minimum(end - 0.3, 0)
             low, high = calibrator.chances(np.column_stack([start, end]), traits).T
@@ -103,7 +105,7 @@ class Scaling:
     norms: tuple[float, float]
 
     @classmethod
-    def of(cls, standard: Standardised, calibrator: Calibrator, scale: Scale) -> "Scaling":
+    def of(cls, standard: Standardised, calibrator: Calibrator, scale: Scale) -> Scaling:
         return cls(standard.without_users(), calibrator, scale.norms)
 
     def __call__(self, scorer: Product, problem: Problem) -> tuple[Standardised, Scale]:

@@ -30,7 +30,8 @@ class Refinement:
 
     def scorer(self, history: Sparse) -> Product:
         """Each user's own part has a spread of 1, and the items' appeal is added. A longer history has more say."""
-        own, appeal = Product(history @ self.mapping, self.items), self.items @ self.appeal
+        own = Product(history @ self.mapping, self.items)
+        appeal = self.items @ self.appeal
         appeal = _POPULARITY_WEIGHT * (appeal - appeal.mean()) / (appeal.std() + 1e-12)
         say = np.clip((row_sizes(history) / self.usual_history) ** _HISTORY_POWER, 0.5, 2).astype(np.float32)
         return own.scaled(users=say * inverse_spreads(own.moments[1])).plus(say, appeal)
@@ -50,7 +51,8 @@ def refinements(
     directions of the likes that few users share, which on dense data are mostly chance.
     """
     counts = column_sizes(problem.history).astype(np.float32)
-    popularity, evening = np.sqrt(counts) - np.sqrt(counts).mean(), (counts / counts.mean() + 0.1) ** -_POPULARITY_POWER
+    popularity = np.sqrt(counts) - np.sqrt(counts).mean()
+    evening = (counts / counts.mean() + 0.1) ** -_POPULARITY_POWER
     users = sample(np.arange(problem.history.shape[0]), _USERS_FOR_TASTES, problem.seed)
     tastes = factors(problem.history[users], _TASTES)[1]
     main = tastes[:, :_GUIDING_TASTES]

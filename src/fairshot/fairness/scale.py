@@ -14,7 +14,10 @@ from fairshot.ranking.scorer import Product
 class ScaleMethod(Learned):
     """Eq. 4 is least squares, so it has a closed form."""
 
-    strength_name, usual, strongest, cost_power = "beta", 2, 12, 3
+    strength_name = "beta"
+    usual = 2
+    strongest = 12
+    cost_power = 3
 
     beta: Annotated[float, Field(ge=0, le=12)] | None = None
 

@@ -20,10 +20,12 @@ from fairshot.ranking.tables import Table
 
 _CONTENT_WEIGHTS = (0.0, 0.25)
 _PENALTIES = (0.07, 0.5)
-_WEIGHTS, _IN_SAMPLE_WEIGHT = (0.25, 0.5, 1.0, 2.0), 0.5  # Of the refinement, where the base has 1.
+_WEIGHTS = (0.25, 0.5, 1.0, 2.0)
+_IN_SAMPLE_WEIGHT = 0.5  # Of the refinement, where the base has 1.
 _SHORTLISTED = 3
 _HALVINGS = 12
-_MOST_CELLS, _FEWEST_USERS = 2**22, 1000
+_MOST_CELLS = 2**22
+_FEWEST_USERS = 1000
 _TWIN_PENALTY = 0.7
 # With no true holdout, the history must explain this much of how users' scores differ.
 _LEAST_EXPLAINED = 0.85
@@ -76,11 +78,11 @@ class Sharpening:
     doubt: Floats | float = 0.0  # The part of the gain that may be noise.
 
     @classmethod
-    def none(cls, reason: str) -> "Sharpening":
+    def none(cls, reason: str) -> Sharpening:
         return cls(f"Not sharpened: {reason}.")
 
     @classmethod
-    def recalled(cls, problem: Problem, memory: Arrays) -> "Sharpening":
+    def recalled(cls, problem: Problem, memory: Arrays) -> Sharpening:
         """By the recipe that an earlier fit chose, if it chose one, on today's items and likes."""
         recipe = _Recipe(*memory["recipe"].tolist()) if "recipe" in memory else None
         return cls(recipe=recipe, refinement=recipe.refinement(problem, memory) if recipe else None)
@@ -102,21 +104,26 @@ def choose_sharpening(problem: Problem, trial: Trial) -> Sharpening:
     """Sharpen the scorer if the trial shows that it helps."""
     if problem.base.offers is not None or not problem.new.all():
         return Sharpening.none("that step is for vectors of new items alone")
-    held, holdout = trial.problem, trial.holdout
+    held = trial.problem
+    holdout = trial.holdout
     holdout = holdout.thinned(max(_FEWEST_USERS, _MOST_CELLS // len(held.pool_rows)), problem.seed)
-    coordinates, found = score_coordinates(held.scorer, held.warm_rows), dict[_Recipe, Refinement]()
+    coordinates = score_coordinates(held.scorer, held.warm_rows)
+    found = dict[_Recipe, Refinement]()
     for weight in _CONTENT_WEIGHTS if problem.features is not None else (0.0,):
-        kernel, kinds = Kernel(coordinates, problem.features, weight, held.warm_rows, problem.seed), (False, True)
+        kernel = Kernel(coordinates, problem.features, weight, held.warm_rows, problem.seed)
+        kinds = (False, True)
         recipes = (_Recipe(weight, factored, penalty) for factored in kinds for penalty in _PENALTIES)
         found |= dict(zip(recipes, refinements(held, kernel, kinds, _PENALTIES), strict=True))
     rival = _twin(held, coordinates) if trial.in_sample else held.base
-    history, users = held.history[holdout.user_rows], np.arange(len(holdout.user_rows))
+    history = held.history[holdout.user_rows]
+    users = np.arange(len(holdout.user_rows))
     tables = dict(zip(found, workers.each(lambda one: one.scorer(history).table(users), found.values()), strict=True))
     plain = _standard(rival).table(holdout.user_rows)
     if trial.in_sample:
         # The stand-in's item vectors were trained on these very matches, so its gain errs low and needs no margin.
         recipe, gain, error = next(_cross_fit(plain, tables, (_IN_SAMPLE_WEIGHT,), 0, holdout, problem.seed))
-        doubt, helps = np.zeros_like(error), gain.mean() > 0
+        doubt = np.zeros_like(error)
+        helps = gain.mean() > 0
     else:
         # The pool is a sample of items too, and a small one strays further.
         margin = np.sqrt(1 + len(held.pool_rows) / len(problem.pool_rows))
@@ -205,6 +212,7 @@ def _cross_fit(
     means = (measured - margin * errors).mean(axis=3)
     for most in reversed(weights):
         allowed = np.where([recipe.weight <= most for recipe in recipes], means, -np.inf)
-        chosen, best = allowed.argmax(axis=2)[:, ::-1], int(allowed.mean(axis=(0, 1)).argmax())
+        chosen = allowed.argmax(axis=2)[:, ::-1]
+        best = int(allowed.mean(axis=(0, 1)).argmax())
         crossed = np.take_along_axis(measured, chosen[:, :, None, None], axis=2)[:, :, 0]
         yield recipes[best], crossed.mean(axis=(0, 1)), errors[best]

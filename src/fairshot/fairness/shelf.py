@@ -24,7 +24,9 @@ class Shelf:
     """Prices are solved on candidates, and a high price can bring an item into lists that they do not cover."""
 
     def __init__(self, standard: Standardised, calibrator: Calibrator, problem: Problem) -> None:
-        self._standard, self._calibrator, self._problem = standard, calibrator, problem
+        self._standard = standard
+        self._calibrator = calibrator
+        self._problem = problem
         self.scale = Scale.of(standard, calibrator, problem)
         self.market = open_market(standard, self.scale, calibrator, problem)
         self.scaling = Scaling.of(standard, calibrator, self.scale)
@@ -60,10 +62,13 @@ class Shelf:
 
     def _true_lists(self, prices: Floats) -> Runs:
         """The sampled users' lists, with each entry's unpriced score and its chance."""
-        market, standard, scale, rows = self.market, self._standard, self.scale, self.market.user_rows
+        market = self.market
+        standard = self._standard
+        scale = self.scale
+        rows = self.market.user_rows
         item_prices = market.item_prices(prices)
         scorer = scale.priced(standard, item_prices, market.pivots)
-        ranked = rank(scorer, self._problem.k, user_rows=rows, barred=self._problem.barred[rows])
+        ranked = rank(scorer, self._problem.k, user_rows=rows, excluded=self._problem.excluded[rows])
         factors, shifts, pulls = (terms.take(ranked.columns) for terms in price_terms(item_prices, market.pivots))
         listed = ranked.columns >= 0
         scores = np.where(listed, ranked.scores - shifts - pulls * market.leans[:, None], 0) / factors

@@ -13,7 +13,8 @@ class Solver:
 
     def __init__(self, prices: Floats, step: float, longest_step: float, lowest: float = -np.inf) -> None:
         self.prices: Floats = prices
-        self._longest_step, self._lowest = longest_step, lowest
+        self._longest_step = longest_step
+        self._lowest = lowest
         self._steps: Floats = np.full(len(prices), step)
         self._gaps: Floats = np.zeros(len(prices))
 
@@ -23,5 +24,6 @@ class Solver:
         self._steps = np.where(
             gaps * self._gaps < 0, 0.5 * self._steps, np.minimum(1.3 * self._steps, self._longest_step)
         )
-        self.prices, self._gaps = np.maximum(self.prices + self._steps * gaps, self._lowest), gaps
+        self.prices = np.maximum(self.prices + self._steps * gaps, self._lowest)
+        self._gaps = gaps
         return self.prices

@@ -34,8 +34,13 @@ class StrengthMethod(Method):
         return {}
 
     def repair(self, problem: Problem) -> Repair:
-        name, trial = self.strength_name, problem.trial
-        strength, chosen, notes, rehearsal, tried = getattr(self, name), dict[str, float](), [], None, list[Figures]()
+        name = self.strength_name
+        trial = problem.trial
+        strength = getattr(self, name)
+        chosen = dict[str, float]()
+        notes = []
+        rehearsal = None
+        tried = list[Figures]()
         if strength is None:
             if trial is None:
                 note = (
@@ -50,20 +55,26 @@ class StrengthMethod(Method):
                     trial.holdout.figures(one, trial.problem.new)["mdg_min20"] for one in (rehearsal, rival)
                 )
                 if theirs > ours and _used(trial, rival) <= 1:
-                    chosen, rehearsal = other, rival
+                    chosen = other
+                    rehearsal = rival
         scorer = self.changed(**chosen).adjuster(problem)(strength) if strength else problem.base
         return Repair(scorer, notes, frontier=tried, rehearsal=rehearsal, settings=chosen | {name: strength})
 
     def _strongest_allowed(self, trial: Trial) -> tuple[float, Product, list[Figures]]:
-        adjust, strength = self.adjuster(trial.problem), self.usual
-        low, high, best, tried = 0.0, self.strongest, trial.problem.base, list[Figures]()
+        adjust = self.adjuster(trial.problem)
+        strength = self.usual
+        low = 0.0
+        high = self.strongest
+        best = trial.problem.base
+        tried = list[Figures]()
         for attempt in track(range(_TRIES), f"Choosing {self.strength_name}", _TRIES):
             scorer = adjust(strength)
             tried.append(trial.holdout.figures(scorer, trial.problem.new))
             if (used := _used(trial, scorer)) > 1:
                 high = strength
             else:
-                low, best = strength, scorer
+                low = strength
+                best = scorer
                 if used >= _NEAR_ENOUGH:
                     break
             # Where the loss falls more slowly than is usual, a fixed goal would be neared from above and never met.

@@ -4,7 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-MOST_K, MOST_USERS, MOST_ROWS, MOST_IDS, LONGEST_ID, LONGEST_BODY = 1000, 1000, 100_000, 100_000, 1000, 2**22
+MOST_K = 1000
+MOST_USERS = 1000
+MOST_ROWS = 100_000
+MOST_IDS = 100_000
+LONGEST_ID = 1000
+LONGEST_BODY = 2**22
 
 Id = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
 

@@ -23,9 +23,14 @@ class Snapshot:
     """One policy, ready to answer. A request uses one snapshot throughout, so no answer mixes two."""
 
     def __init__(self, policy: Policy) -> None:
-        self.k, self.seed, self.version = policy.summary.k, policy.summary.seed, policy.version
-        self.users, self.items, self._ranker = policy.users, policy.items, Ranker.of(policy)
-        self._keys, self._item_ids = id_keys(policy.users.ids, "user", self.seed), policy.items.ids.to_list()
+        self.k = policy.summary.k
+        self.seed = policy.summary.seed
+        self.version = policy.version
+        self.users = policy.users
+        self.items = policy.items
+        self._ranker = Ranker.of(policy)
+        self._keys = id_keys(policy.users.ids, "user", self.seed)
+        self._item_ids = policy.items.ids.to_list()
         # The first call builds the lookups and loads the kernels, which no request should wait for.
         self.answers([policy.users.ids[0]], [1], exclude=[("", "")])
 
@@ -38,14 +43,20 @@ class Snapshot:
     ) -> list[dict[str, Any]]:
         """A list of its own length for each user. Candidates that are not in the pool are passed over."""
         rows = np.array([self.users.row(user_id) for user_id in user_ids], np.int64)
-        keys, strangers = self._keys[rows], np.flatnonzero(rows < 0)
+        keys = self._keys[rows]
+        strangers = np.flatnonzero(rows < 0)
         if len(strangers):
             keys[strangers] = id_keys(pl.Series([user_ids[at].strip() for at in strangers.tolist()]), "user", self.seed)
-        ranker, users, item_ids, excluded = self._ranker, rows, self._item_ids, self._excluded(user_ids, rows, exclude)
+        ranker = self._ranker
+        users = rows
+        item_ids = self._item_ids
+        excluded = self._excluded(user_ids, rows, exclude)
         if candidates is not None:
             columns = np.setdiff1d(np.array([self.items.row(item_id) for item_id in candidates], np.int64), [-1])
-            ranker, users = ranker.for_users(rows).among(columns), np.arange(len(rows))
-            item_ids, excluded = ranker.items.to_list(), None if excluded is None else excluded[:, columns]
+            ranker = ranker.for_users(rows).among(columns)
+            users = np.arange(len(rows))
+            item_ids = ranker.items.to_list()
+            excluded = None if excluded is None else excluded[:, columns]
         ranked = ranker.lists(users, keys, max(lengths), excluded)
         parts = (
             user_ids,
@@ -69,14 +80,14 @@ class Snapshot:
         ]
 
     def _excluded(self, user_ids: Sequence[str], rows: Ints, pairs: Iterable[tuple[str, str]]) -> Sparse | None:
-        barred: dict[int | str, set[int]] = {}
+        excluded: dict[int | str, set[int]] = {}
         for user_id, item_id in pairs:
             row = self.users.row(user_id)
-            barred.setdefault(user_id.strip() if row < 0 else row, set()).add(self.items.row(item_id))
-        if not barred:
+            excluded.setdefault(user_id.strip() if row < 0 else row, set()).add(self.items.row(item_id))
+        if not excluded:
             return None
         owners = (user_id.strip() if row < 0 else row for user_id, row in zip(user_ids, rows.tolist(), strict=True))
-        cells = [(at, column) for at, owner in enumerate(owners) for column in barred.get(owner, ()) if column >= 0]
+        cells = [(at, column) for at, owner in enumerate(owners) for column in excluded.get(owner, ()) if column >= 0]
         places, columns = np.array(cells, np.int64).reshape(-1, 2).T
         return pairs_matrix(places, columns, (len(rows), len(self.items)))
 
@@ -85,7 +96,10 @@ class LivePolicy:
     """`snapshot` is always a whole policy: the latest that loaded."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder, self.swaps, self.failures, self.stale = folder, 0, 0, False
+        self._folder = folder
+        self.swaps = 0
+        self.failures = 0
+        self.stale = False
         self._stamp = self._current_stamp()
         self.snapshot = Snapshot(load(folder))
 
@@ -107,10 +121,12 @@ class LivePolicy:
         except Exception as error:  # Whatever is wrong with the new policy, the old one goes on serving.
             if not self.stale:
                 _log.warning("%s Still serving %s.", error, self.snapshot.version)
-                self.failures, self.stale = self.failures + 1, True
+                self.failures = self.failures + 1
+                self.stale = True
         else:
             self.swaps += snapshot.version != self.snapshot.version
-            self.snapshot, self.stale = snapshot, False
+            self.snapshot = snapshot
+            self.stale = False
 
     @contextmanager
     def watching(self, seconds: float) -> Iterator[None]:

@@ -153,8 +153,11 @@ def _rectools(model: Any, dataset: Any) -> Found:
         raise FairshotError("A RecTools model needs its dataset: vectors_from(model, dataset).")
     if not model.is_fitted:
         raise AttributeError
-    user, item = model._get_users_factors(dataset), model._get_items_factors(dataset)
-    users, items, biases = user.embeddings, item.embeddings, (user.biases, item.biases)
+    user = model._get_users_factors(dataset)
+    item = model._get_items_factors(dataset)
+    users = user.embeddings
+    items = item.embeddings
+    biases = (user.biases, item.biases)
     if model.u2i_dist.name == "EUCLIDEAN":  # The nearest has the largest u · v − ‖v‖² / 2.
         biases = None, -np.square(items).sum(axis=1) / 2
     elif model.u2i_dist.name == "COSINE":
@@ -175,7 +178,9 @@ def _lenskit(model: Any) -> Found:
         parts = network.u_embed, network.i_embed, network.u_bias, network.i_bias
         users, items, *biases = (None if part is None else part.weight.detach().cpu().numpy() for part in parts)
     else:
-        users, items, bias = scorer.user_embeddings, scorer.item_embeddings, getattr(scorer, "bias", None)
+        users = scorer.user_embeddings
+        items = scorer.item_embeddings
+        bias = getattr(scorer, "bias", None)
         biases = [None, None] if bias is None else [bias.global_bias + bias.user_biases, bias.item_biases]
     if users is None or items is None:
         raise AttributeError

@@ -15,9 +15,9 @@ from starlette.middleware.trustedhost import TrustedHostMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from fairshot import __version__
-from fairshot.data.reader import Location
 from fairshot.integrations import api
 from fairshot.integrations.live_policy import LivePolicy
+from fairshot.io.reader import Location
 from fairshot.ranking import workers
 
 LOOPBACK = "127.0.0.1", "localhost", "[::1]"
@@ -29,7 +29,8 @@ class _Queue:
     """Ranks the requests that arrive in one turn of the event loop together, which costs little more than one does."""
 
     def __init__(self, live: LivePolicy) -> None:
-        self._live, self._waiting = live, list[tuple[str, int | None, asyncio.Future[dict[str, Any]]]]()
+        self._live = live
+        self._waiting = list[tuple[str, int | None, asyncio.Future[dict[str, Any]]]]()
 
     def answer(self, user_id: str, k: int | None) -> asyncio.Future[dict[str, Any]]:
         loop = asyncio.get_running_loop()
@@ -39,7 +40,8 @@ class _Queue:
         return self._waiting[-1][2]
 
     def _rank(self) -> None:
-        (user_ids, lengths, futures), snapshot = zip(*self._waiting, strict=True), self._live.snapshot
+        user_ids, lengths, futures = zip(*self._waiting, strict=True)
+        snapshot = self._live.snapshot
         self._waiting = []
         try:
             for future, answer in zip(
@@ -65,7 +67,9 @@ class _Meter:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        start, status, size = time.perf_counter(), 500, 0
+        start = time.perf_counter()
+        status = 500
+        size = 0
 
         async def limited() -> Message:
             nonlocal size
@@ -94,10 +98,12 @@ def _json(content: object, status: int = 200) -> Response:
 
 def create_app(policy: Location, *, hosts: Sequence[str] = LOOPBACK, poll_seconds: float = 0.5) -> FastAPI:
     """The application, for any ASGI server. It answers to `hosts` alone, which keeps DNS rebinding out."""
-    live, registry = LivePolicy(Path(policy)), CollectorRegistry()
+    live = LivePolicy(Path(policy))
+    registry = CollectorRegistry()
     queue = _Queue(live)
     lists = Counter("fairshot_lists", "Lists served.", ["fallback"], registry=registry)
-    own_lists, fallback_lists = lists.labels("false"), lists.labels("true")
+    own_lists = lists.labels("false")
+    fallback_lists = lists.labels("true")
     Gauge("fairshot_policy_swaps", "Policies taken up since the start.", registry=registry).set_function(
         lambda: live.swaps
     )
@@ -136,7 +142,8 @@ def create_app(policy: Location, *, hosts: Sequence[str] = LOOPBACK, poll_second
     @app.post("/recommendations", response_model=api.BatchAnswer, responses=_REFUSALS)
     def recommend_batch(request: api.BatchRequest) -> Response:
         """Several users' lists, in the order asked for, among any candidates and less any exclusions."""
-        snapshot, user_ids = live.snapshot, list(map(str, request.user_ids))
+        snapshot = live.snapshot
+        user_ids = list(map(str, request.user_ids))
         if len(user_ids) * (k := request.k or snapshot.k) > api.MOST_ROWS:
             raise HTTPException(413, f"Users times k may be {api.MOST_ROWS:,} at most.")
         candidates = None if request.candidates is None else map(str, request.candidates)

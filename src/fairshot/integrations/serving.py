@@ -5,8 +5,8 @@ import socket
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from fairshot.data.reader import Location
 from fairshot.errors import FairshotError, require
+from fairshot.io.reader import Location
 
 
 def serve(

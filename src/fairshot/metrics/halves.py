@@ -9,8 +9,8 @@ from fairshot.metrics.hits import discount
 from fairshot.metrics.holdout import Holdout
 from fairshot.metrics.ndcg import ideal_dcg
 from fairshot.ranking.engine import rank
-from fairshot.ranking.jit import kernel
-from fairshot.ranking.pair_kernels import among
+from fairshot.ranking.kernels.jit import kernel
+from fairshot.ranking.kernels.pairs import among
 from fairshot.ranking.tables import Table
 
 
@@ -32,7 +32,8 @@ class Halves:
     """`sides` is halvings × items, and says which half each item is in."""
 
     def __init__(self, holdout: Holdout, halvings: int, seed: int) -> None:
-        generator, items = np.random.default_rng(seed), holdout.matches.shape[1]
+        generator = np.random.default_rng(seed)
+        items = holdout.matches.shape[1]
         self._holdout = holdout
         self.sides = np.array([generator.permutation(items).argsort() >= items / 2 for _ in range(halvings)], np.uint8)
         halves = [
@@ -47,8 +48,9 @@ class Halves:
 
     def accuracy(self, scores: Floats) -> Floats:
         """Mean NDCG as halvings × halves × cutoffs, for a table with a row for each of the holdout's users."""
-        listed = rank(Table(scores), self._discounts.shape[1], barred=self._holdout.barred).columns
-        found, sums = among(listed, self._holdout.matches), np.zeros((len(self.sides), 2, self._discounts.shape[2]))
+        listed = rank(Table(scores), self._discounts.shape[1], excluded=self._holdout.excluded).columns
+        found = among(listed, self._holdout.matches)
+        sums = np.zeros((len(self.sides), 2, self._discounts.shape[2]))
         for sides, shares, own in zip(self.sides, self._shares, sums, strict=True):
             _add_gains(listed, found, sides, self._discounts, shares, own)
         return sums

@@ -34,7 +34,7 @@ class Hits:
     item_matches: Ints
 
     @classmethod
-    def among(cls, user_rows: Ints, item_rows: Ints, ranks: Ints) -> "Hits":
+    def among(cls, user_rows: Ints, item_rows: Ints, ranks: Ints) -> Hits:
         """From a row for each match, with a rank of 0 where it is in no list."""
         listed = ranks > 0
         return cls(user_rows[listed], item_rows[listed], ranks[listed], np.bincount(user_rows), np.bincount(item_rows))

@@ -10,7 +10,7 @@ from fairshot.metrics.hits import Hits
 from fairshot.metrics.mdg import mdg, summary
 from fairshot.metrics.ndcg import ndcg
 from fairshot.ranking.engine import rank
-from fairshot.ranking.pair_kernels import among
+from fairshot.ranking.kernels.pairs import among
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.tables import Table
 
@@ -28,15 +28,15 @@ class Holdout:
 
     user_rows: Ints
     matches: Sparse
-    barred: Sparse
+    excluded: Sparse
     pool_cutoffs: tuple[int, ...]
     pool_size: int
 
     @classmethod
-    def of(cls, matches: Sparse, barred: Sparse, k: int, pool_size: int, seed: int) -> "Holdout":
+    def of(cls, matches: Sparse, excluded: Sparse, k: int, pool_size: int, seed: int) -> Holdout:
         """Sample the users who have a match: the others have no NDCG."""
         rows = sample(np.flatnonzero(row_sizes(matches)), _MOST_USERS, seed)
-        return cls(rows, matches[rows], barred[rows], budget_cutoffs(k), pool_size)
+        return cls(rows, matches[rows], excluded[rows], budget_cutoffs(k), pool_size)
 
     @property
     def cutoffs(self) -> tuple[int, ...]:
@@ -48,15 +48,15 @@ class Holdout:
     def _counts(self) -> tuple[Ints, Ints]:
         return row_sizes(self.matches), column_sizes(self.matches)
 
-    def thinned(self, most: int, seed: int) -> "Holdout":
+    def thinned(self, most: int, seed: int) -> Holdout:
         """The holdout of some of its users."""
         kept = sample(np.arange(len(self.user_rows)), most, seed)
-        return replace(self, user_rows=self.user_rows[kept], matches=self.matches[kept], barred=self.barred[kept])
+        return replace(self, user_rows=self.user_rows[kept], matches=self.matches[kept], excluded=self.excluded[kept])
 
     def hits(self, scorer: Product | Table) -> Hits:
         """The hits of a scorer's lists. A `Table` has a row for each of `user_rows` alone."""
         rows = None if isinstance(scorer, Table) else self.user_rows
-        columns = rank(scorer, self.cutoffs[-1], user_rows=rows, barred=self.barred).columns
+        columns = rank(scorer, self.cutoffs[-1], user_rows=rows, excluded=self.excluded).columns
         users, places = np.nonzero(among(columns, self.matches))
         return Hits(users, columns[users, places], places + 1, *self._counts)
 

@@ -14,7 +14,8 @@ class AdamW:
 
     def __init__(self, parameters: Sequence[Floats], decay: float = 0.01) -> None:
         self._slots = [(values, np.zeros_like(values), np.zeros_like(values)) for values in parameters]
-        self._decay, self._steps = decay, 0
+        self._decay = decay
+        self._steps = 0
 
     def step(self, gradients: Sequence[Floats], rate: float) -> None:
         """Move each parameter against its gradient."""

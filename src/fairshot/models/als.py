@@ -9,7 +9,7 @@ from scipy import sparse
 
 from fairshot.arrays import row_sizes
 from fairshot.models.base import Judge, Lesson, Trained, best_of
-from fairshot.models.factors import FactorModel, with_unmet_items
+from fairshot.models.factors import FactorModel, with_unseen_items
 from fairshot.ranking import workers
 from fairshot.ranking.low_rank import factors
 from fairshot.ranking.scorer import Product
@@ -19,7 +19,8 @@ Width = Annotated[int, Field(ge=1, le=1024)]
 # A like weighs this much more than an unmet pair, for each root of the unmet pairs a like: sparse data needs more.
 _CONFIDENCE = 0.5
 # Shares of the likes' largest singular value. A penalty drops every direction that is weaker than it.
-_USUAL_PENALTY, _PENALTIES = 0.04, (0.1, 0.04, 0.01)
+_USUAL_PENALTY = 0.04
+_PENALTIES = (0.1, 0.04, 0.01)
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,7 @@ class Als(FactorModel):
     def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
         shares = _PENALTIES if judge and not self.penalty else [_USUAL_PENALTY]
         trials = (
-            Trained(with_unmet_items(fit.scorer, lesson), self.changed(penalty=fit.penalty, confidence=fit.confidence))
+            Trained(with_unseen_items(fit.scorer, lesson), self.changed(penalty=fit.penalty, confidence=fit.confidence))
             for fit in (self.pretrain(lesson, share) for share in shares)
         )
         return best_of(trials, judge)

@@ -17,7 +17,7 @@ class Lesson:
     """What a model may learn from. Every matrix covers all users and all items."""
 
     likes: Sparse
-    met: Sparse  # With each pair's value.
+    seen: Sparse  # With each pair's value.
     warm_rows: Ints
     features: Sparse | None
     quality: Floats
@@ -40,7 +40,7 @@ class Trained:
     """A scorer of every item, the model with each open setting filled in, and what it needs for further items."""
 
     scorer: Product
-    model: "Model"
+    model: Model
     weights: Arrays = field(default_factory=dict)
 
 
@@ -76,10 +76,12 @@ class Model(Settings):
 def best_of(trials: Iterable[Trained], judge: Judge | None) -> Trained:
     """The trial that the judge likes best. With one trial, nothing is judged."""
     later = iter(trials)
-    best, merit = next(later), None
+    best = next(later)
+    merit = None
     for trial in later if judge else ():
         assert judge
         merit = judge(best.scorer) if merit is None else merit
         if (rival := judge(trial.scorer)) > merit:
-            best, merit = trial, rival
+            best = trial
+            merit = rival
     return best

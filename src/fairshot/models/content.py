@@ -13,8 +13,11 @@ from fairshot.models.ridge import ridge
 from fairshot.ranking.low_rank import factors
 from fairshot.ranking.scorer import Product
 
-_USUAL_PENALTY, _PENALTIES = 4.0, (1.0, 4.0, 16.0, 64.0)
-_USUAL_BLEND, _SHARES, _WIDTHS = (0.6, 32), (0.3, 0.6, 0.85), (16, 32, 64)
+_USUAL_PENALTY = 4.0
+_PENALTIES = (1.0, 4.0, 16.0, 64.0)
+_USUAL_BLEND = (0.6, 32)
+_SHARES = (0.3, 0.6, 0.85)
+_WIDTHS = (16, 32, 64)
 
 
 class Content(Model):

@@ -23,10 +23,11 @@ def from_content(items: Floats, lesson: Lesson, rows: Ints) -> Floats:
     return mapping.for_items(rows).table(np.arange(items.shape[1])).T
 
 
-def with_unmet_items(scorer: Product, lesson: Lesson) -> Product:
+def with_unseen_items(scorer: Product, lesson: Lesson) -> Product:
     """The scorer with vectors from their content for the items that nobody has met."""
-    items, unmet = scorer.items.copy(), np.flatnonzero(column_sizes(lesson.met) == 0)
-    items[unmet] = from_content(items, lesson, unmet)
+    items = scorer.items.copy()
+    unseen = np.flatnonzero(column_sizes(lesson.seen) == 0)
+    items[unseen] = from_content(items, lesson, unseen)
     return replace(scorer, items=items)
 
 

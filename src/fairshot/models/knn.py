@@ -11,7 +11,8 @@ from fairshot.models.base import Judge, Lesson, Model, Trained, best_of
 from fairshot.ranking.engine import Ranked, rank
 from fairshot.ranking.scorer import Product, Terms
 
-_USUAL, _CHOICES = 100, (25, 100, 400)
+_USUAL = 100
+_CHOICES = (25, 100, 400)
 
 
 class Knn(Model):
@@ -20,14 +21,16 @@ class Knn(Model):
     neighbours: Annotated[int, Field(ge=1, le=2000)] | None = None
 
     def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
-        features, warm = lesson.content("knn"), lesson.warm_rows
+        features = lesson.content("knn")
+        warm = lesson.warm_rows
         features = scaled_rows(features, 1 / np.sqrt(np.maximum(features.power(2).sum(axis=1), 1e-12)))
         counts = (self.neighbours or _USUAL,) if self.neighbours or judge is None else _CHOICES
         items = features.shape[0]
         each_item = sparse.eye_array(items, dtype=np.float32, format="csr")
         cosines = _sparse_scorer(each_item, features, features[warm])
-        nearest = rank(cosines, max(counts), barred=pairs_matrix(warm, np.arange(len(warm)), cosines.shape))
-        likes, each_warm = lesson.likes[:, warm], sparse.eye_array(len(warm), dtype=np.float32, format="csr")
+        nearest = rank(cosines, max(counts), excluded=pairs_matrix(warm, np.arange(len(warm)), cosines.shape))
+        likes = lesson.likes[:, warm]
+        each_warm = sparse.eye_array(len(warm), dtype=np.float32, format="csr")
         trials = (
             Trained(_sparse_scorer(likes, each_warm, _first(nearest, count, len(warm))), self.changed(neighbours=count))
             for count in counts

@@ -22,7 +22,8 @@ def ridge(likes: Sparse, features: Floats | Sparse, rows: Ints, penalties: Itera
     """
     if isinstance(features, np.ndarray):
         known = features[rows]
-        profiles, gram = likes @ known, (known.T @ known).astype(np.float64)
+        profiles = likes @ known
+        gram = (known.T @ known).astype(np.float64)
         yield from (Product(_solved(profiles, gram, penalty), features) for penalty in penalties)
         return
     taught = features[rows]

@@ -12,11 +12,11 @@ from fairshot.metrics.hits import discount
 from fairshot.models.adam import AdamW
 from fairshot.models.als import Als
 from fairshot.models.base import Judge, Lesson, Trained
-from fairshot.models.factors import with_unmet_items
+from fairshot.models.factors import with_unseen_items
 from fairshot.models.mf import Mf
 from fairshot.progress import track
 from fairshot.ranking.engine import rank
-from fairshot.ranking.pair_kernels import pair_products
+from fairshot.ranking.kernels.pairs import pair_products
 from fairshot.ranking.scorer import Product
 
 _MOST_RANKED = 2**27  # Pairs of a user and an item, in an epoch.
@@ -32,7 +32,8 @@ def twix_gradient(utility: Floats, targets: Floats) -> Floats:
 
 def published_gradients(users: Floats, items: Floats, discounts: Floats, targets: Floats) -> tuple[Floats, Floats]:
     """Eq. 1 sums score × v × v over users and ranks, which factors: u = ‖v‖² · items @ (the sum of the users)."""
-    weight, everyone = discounts @ discounts, users.sum(axis=0, dtype=np.float64)
+    weight = discounts @ discounts
+    everyone = users.sum(axis=0, dtype=np.float64)
     slopes = weight * twix_gradient(weight * (items @ everyone), targets)
     return np.broadcast_to(slopes @ items, users.shape), np.outer(slopes, everyone)
 
@@ -47,29 +48,33 @@ class Twix(Mf, Targets):
     fairness: PositiveFloat = 1.0
 
     def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
-        basis = lesson.quality, column_sizes(lesson.met)
+        basis = lesson.quality, column_sizes(lesson.seen)
         if self.objective == "ranked":
             return Trained(self._ranked(lesson, self.shares(*basis)), self)
         discounts = discount(np.arange(1, lesson.k + 1))
-        targets = self.defined_shares(*basis) * lesson.met.shape[0] * discounts.sum()
+        targets = self.defined_shares(*basis) * lesson.seen.shape[0] * discounts.sum()
         return Trained(self.descend(lesson, partial(published_gradients, discounts=discounts, targets=targets)), self)
 
     def _ranked(self, lesson: Lesson, shares: Floats) -> Product:
         """Ranking has no gradient, so the loss's passes straight through to each item's mean score."""
         start = Als(factors=self.factors).pretrain(lesson)
-        likes, confidence, penalty = lesson.likes, start.confidence, start.penalty
-        users, items = start.scorer.users, with_unmet_items(start.scorer, lesson).items
+        likes = lesson.likes
+        confidence = start.confidence
+        penalty = start.penalty
+        users = start.scorer.users
+        items = with_unseen_items(start.scorer, lesson).items
         active = np.flatnonzero(row_sizes(likes))
         rows = sample(active, max(_FEWEST_RANKED, _MOST_RANKED // len(items)), lesson.seed)
-        barred, biases = lesson.met[rows], np.zeros(len(items), np.float32)
+        excluded = lesson.seen[rows]
+        biases = np.zeros(len(items), np.float32)
         # Steps are in the units of what they move: the vectors' entries, and the score at the end of a list.
         sizes = [float(np.sqrt(np.mean(np.square(side)))) for side in (users, items)]
-        ends = rank(start.scorer, lesson.k, user_rows=rows, barred=barred).scores[:, -1]
+        ends = rank(start.scorer, lesson.k, user_rows=rows, excluded=excluded).scores[:, -1]
         sizes.append(float(np.mean(np.abs(ends), where=np.isfinite(ends))) if np.isfinite(ends).any() else 1.0)
         optimisers = [AdamW([values], decay=0) for values in (users, items, biases)]
         for epoch in track(range(self.epochs), "Training", self.epochs):
             scorer = Product(users[rows], items).plus(np.ones(len(rows)), biases)
-            exposure = exposure_of(rank(scorer, lesson.k, barred=barred).columns, len(items))
+            exposure = exposure_of(rank(scorer, lesson.k, excluded=excluded).columns, len(items))
             pull = self.fairness * len(active) * len(items) * twix_gradient(exposure, shares * exposure.sum())
             scores = pair_products(likes, users, items)
             errors = with_data(likes, np.float32(confidence - 1) * scores - np.float32(confidence))

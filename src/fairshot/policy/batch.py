@@ -9,8 +9,8 @@ import polars as pl
 from fairshot.arrays import Flags, Ints, Sparse
 from fairshot.data.ids import Vocabulary, as_given, require_shared
 from fairshot.data.interactions import Ids, read_exclusions, read_ids
-from fairshot.data.reader import Reader, Source
 from fairshot.errors import FairshotError
+from fairshot.io.reader import Reader, Source
 from fairshot.policy.contents import Contents
 from fairshot.policy.ranker import Ranker, list_length
 from fairshot.progress import track
@@ -59,15 +59,19 @@ class Batch:
         candidates: Ids | None,
         exclude: Source | None,
     ) -> None:
-        self.policy, self.k, self.served = policy, list_length(policy, k), Served(notes=reader.notes)
+        self.policy = policy
+        self.k = list_length(policy, k)
+        self.served = Served(notes=reader.notes)
         if self.k != policy.summary.k and policy.summary.repaired:
             self.served.notes.append(f"Fairness was planned for k = {policy.summary.k}, not {self.k}.")
-        self.ranker, self.users = Ranker.of(policy), policy.users
+        self.ranker = Ranker.of(policy)
+        self.users = policy.users
         if users is not None:
             self.users = Vocabulary.of(read_ids(reader, users, "user", "users")).respelled(policy.users.ids)
         self.rows = policy.users.rows(self.users.ids)
         self.fallback = self.ranker.is_fallback(self.rows)
-        self.served.users, self.served.fallback_lists = len(self.users), int(self.fallback.sum())
+        self.served.users = len(self.users)
+        self.served.fallback_lists = int(self.fallback.sum())
         if len(self.rows) > 1 and (self.rows < 0).all():
             samples = self.users.ids[0], policy.users.ids[0]
             self.served.notes.append(
@@ -76,14 +80,13 @@ class Batch:
         self.excluded = None if exclude is None else self._excluded(reader, exclude)
         if candidates is not None:
             kept = self._candidates(Vocabulary.of(read_ids(reader, candidates, "item", "candidates")))
-            self.ranker, self.excluded = (
-                self.ranker.among(kept),
-                None if self.excluded is None else self.excluded[:, kept],
-            )
+            self.ranker = self.ranker.among(kept)
+            self.excluded = None if self.excluded is None else self.excluded[:, kept]
         reader.finish()
 
     def _excluded(self, reader: Reader, source: Source) -> Sparse:
-        policy, users = self.policy, Vocabulary.of(self.policy.users.ids, self.users.ids)
+        policy = self.policy
+        users = Vocabulary.of(self.policy.users.ids, self.users.ids)
         pairs = read_exclusions(reader, source, {"user": users.ids, "item": policy.data.items.ids})
         excluded = pairs.matrix(self.users, policy.items)
         if len(pairs) and not excluded.nnz:
@@ -111,10 +114,8 @@ class Batch:
         items = as_given(self.ranker.items, "item" in summary.integer_ids)
         spans = workers.blocks(len(users), USER_BLOCK * max(_FEWEST_BLOCKS, _ROWS_A_BLOCK // (USER_BLOCK * self.k)))
         for span in track(spans, "Ranking", len(spans)):
-            keys, excluded = (
-                id_keys(self.users.ids[span], "user", summary.seed),
-                None if self.excluded is None else self.excluded[span],
-            )
+            keys = id_keys(self.users.ids[span], "user", summary.seed)
+            excluded = None if self.excluded is None else self.excluded[span]
             ranked = self.ranker.lists(self.rows[span], keys, self.k, excluded, device)
             self.served.rows += int(ranked.lengths.sum())
             self.served.short_lists += int((ranked.lengths < self.k).sum())

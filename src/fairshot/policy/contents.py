@@ -7,11 +7,11 @@ import numpy as np
 
 from fairshot.arrays import Arrays, Floats, Ints, Keys, Sparse
 from fairshot.data.dataset import Dataset
-from fairshot.data.frames import FrameKind
 from fairshot.data.ids import Vocabulary
 from fairshot.fairness.base import Method
+from fairshot.io.frames import FrameKind
 from fairshot.models.base import Model
-from fairshot.models.features import Features
+from fairshot.models.features.encoders import Features
 from fairshot.policy.job import Job
 from fairshot.policy.options import choose_method, choose_model
 from fairshot.policy.summary import Summary
@@ -43,7 +43,8 @@ class Contents:
     @cached_property
     def parts(self) -> tuple[Model | None, Method]:
         """The model and the method, with their settings."""
-        model, settings = self.summary.model, self.summary.settings
+        model = self.summary.model
+        settings = self.summary.settings
         return choose_model(model, settings), choose_method(self.summary.method, model, settings, None)
 
     @property
@@ -58,7 +59,7 @@ class Contents:
     @cached_property
     def seen(self) -> Sparse:
         """Users × pool: the pairs never to list."""
-        return self.data.met[:, self.job.pool_rows]
+        return self.data.seen[:, self.job.pool_rows]
 
     @cached_property
     def scorer_rows(self) -> Ints:

@@ -27,7 +27,8 @@ class Explanation:
     barred: str | None = None  # Why the item cannot be listed.
 
     def __str__(self) -> str:
-        item, user = f"Item {self.item_id}", f"user {self.user_id}"
+        item = f"Item {self.item_id}"
+        user = f"user {self.user_id}"
         if self.barred:
             return f"{item} is never listed for {user}: {self.barred}."
         place = "in" if self.listed else "outside"
@@ -46,12 +47,17 @@ class Explanation:
 
 def explain(policy: Contents, user_id: str, item_id: str) -> Explanation:
     """Rank the whole pool for the user after each step of the method."""
-    user, item = policy.users.row(user_id), policy.data.items.row(item_id)
+    user = policy.users.row(user_id)
+    item = policy.data.items.row(item_id)
     if item < 0:
         raise FairshotError(f"The policy has no item {item_id!r}. Its ids are like {policy.data.items.ids[0]!r}.")
-    ranker, column, users = Ranker.of(policy), policy.items.row(item_id), np.array([user])
-    keys, price = id_keys(pl.Series([user_id]), "user", policy.summary.seed), float(policy.prices[item])
-    fallback, ranker = bool(ranker.is_fallback(users)[0]), ranker.for_users(users)
+    ranker = Ranker.of(policy)
+    column = policy.items.row(item_id)
+    users = np.array([user])
+    keys = id_keys(pl.Series([user_id]), "user", policy.summary.seed)
+    price = float(policy.prices[item])
+    fallback = bool(ranker.is_fallback(users)[0])
+    ranker = ranker.for_users(users)
 
     def rank_under(scorer: Product) -> int | None:
         found = np.flatnonzero(

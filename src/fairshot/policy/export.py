@@ -9,14 +9,14 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Floats, entry_rows, pairs_matrix, sample
-from fairshot.data.files import replacing, writing
 from fairshot.data.ids import as_given
-from fairshot.data.limits import WIDEST_VECTOR
 from fairshot.errors import FairshotError
+from fairshot.io.files import replacing, writing
+from fairshot.io.limits import WIDEST_VECTOR
 from fairshot.policy.contents import Contents
 from fairshot.ranking.engine import rank
+from fairshot.ranking.kernels.pairs import among
 from fairshot.ranking.low_rank import item_axes, projected
-from fairshot.ranking.pair_kernels import among
 from fairshot.ranking.scorer import Product
 
 _MARK = "fairshot-export"
@@ -53,7 +53,8 @@ def export(policy: Contents, folder: Path, width: int | None) -> Exported:
     if width is not None and not 1 <= width <= WIDEST_VECTOR:
         raise FairshotError(f"width must be from 1 to {WIDEST_VECTOR:,}, not {width}.")
     _check_folder(folder)
-    scorer, loss = policy.scorer, None
+    scorer = policy.scorer
+    loss = None
     if not len(policy.items):
         scorer = Product(scorer.users, scorer.items)
     elif not scorer.is_dense or scorer.items.shape[1] > (width or WIDEST_VECTOR):
@@ -95,13 +96,15 @@ def _check_folder(folder: Path) -> None:
 
 def _compressed(policy: Contents, width: int | None) -> tuple[Product, dict[str, float]]:
     """At this width, or else at the least that keeps nearly every entry."""
-    users, k = sample(np.arange(len(policy.users)), _USERS_TO_MEASURE, 0), policy.summary.k
-    measured, barred = policy.scorer.for_users(policy.scorer_rows[users]), policy.seen[users]
-    true = rank(measured, k, barred=barred).columns
-    listed = pairs_matrix(np.nonzero(true >= 0)[0], true[true >= 0], barred.shape)
+    users = sample(np.arange(len(policy.users)), _USERS_TO_MEASURE, 0)
+    k = policy.summary.k
+    measured = policy.scorer.for_users(policy.scorer_rows[users])
+    excluded = policy.seen[users]
+    true = rank(measured, k, excluded=excluded).columns
+    listed = pairs_matrix(np.nonzero(true >= 0)[0], true[true >= 0], excluded.shape)
     for tried in [width] if width else _WIDTHS:
         axes = item_axes(policy.scorer, tried)
-        near = rank(projected(measured, axes), k, barred=barred).columns
+        near = rank(projected(measured, axes), k, excluded=excluded).columns
         kept = float(among(near, listed).sum() / max(listed.nnz, 1))
         if kept >= _ENOUGH_KEPT or tried >= min(policy.scorer.shape):
             break

@@ -4,17 +4,15 @@ from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from fairshot import progress as bars
-from fairshot.data.forks import fork_safe
 from fairshot.data.inputs import Sources
-from fairshot.data.reader import Reader, Reading, Source
 from fairshot.data.vectors import VectorSource
+from fairshot.io.reader import Reader, Reading, Source
 from fairshot.policy.options import Options
 from fairshot.policy.policy import Policy
 from fairshot.policy.preparation import prepare
 from fairshot.ranking import workers
 
 
-@fork_safe
 def fit(
     interactions: Source,
     *,

@@ -63,19 +63,20 @@ class Job:
         return rows
 
     def _known(self, split: Split | None) -> tuple[Sparse, Sparse, Ints, Floats]:
-        met, likes = (split.met, split.likes) if split else (self.data.met, self.data.likes)
+        seen, likes = (split.seen, split.likes) if split else (self.data.seen, self.data.likes)
         stated = self.data.stated_quality
         return (
-            met,
+            seen,
             likes,
             split.warm_rows if split else np.flatnonzero(self.warm),
-            (summed_values(met) if split else self.data.summed) if stated is None else stated,
+            (summed_values(seen) if split else self.data.summed) if stated is None else stated,
         )
 
     def lesson(self, split: Split | None = None) -> Lesson:
         """All that is known, or all that a split leaves."""
-        (met, likes, warm_rows, quality), options = self._known(split), self.options
-        return Lesson(likes, met, warm_rows, self.features, quality, options.pool == "all", options.k, options.seed)
+        seen, likes, warm_rows, quality = self._known(split)
+        options = self.options
+        return Lesson(likes, seen, warm_rows, self.features, quality, options.pool == "all", options.k, options.seed)
 
     def problem(
         self,
@@ -88,15 +89,16 @@ class Job:
         earlier: Earlier | None = None,
     ) -> Problem:
         """The problem of these users, for the real pool or for a split's."""
-        (met, likes, warm_rows, quality), providers = self._known(split), self.data.providers
+        seen, likes, warm_rows, quality = self._known(split)
+        providers = self.data.providers
         everyone = len(users) == likes.shape[0]
         return Problem(
             scorer=scorer if everyone else scorer.for_users(users),
             likes=likes if everyone else likes[users],
-            met=met if everyone else met[users],
+            seen=seen if everyone else seen[users],
             features=self.features,
             quality=quality,
-            popularity=column_sizes(met) if split else self.data.counts,
+            popularity=column_sizes(seen) if split else self.data.counts,
             user_keys=self.user_keys[users],
             providers=providers.shares if providers else None,
             warm_rows=warm_rows,
@@ -110,6 +112,7 @@ class Job:
 
     def trial_users(self, split: Split, scored: Ints) -> tuple[Ints, Sparse, Holdout]:
         """A sample of users, their matches in the split's pool, and the holdout of those who have any."""
-        users, options = sample(scored, _MOST_TRIAL_USERS, self.options.seed), self.options
-        matches, barred = (pairs[users][:, split.pool_rows] for pairs in (split.matches, split.met))
-        return users, matches, Holdout.of(matches, barred, options.k, len(self.pool_rows), options.seed)
+        users = sample(scored, _MOST_TRIAL_USERS, self.options.seed)
+        options = self.options
+        matches, excluded = (pairs[users][:, split.pool_rows] for pairs in (split.matches, split.seen))
+        return users, matches, Holdout.of(matches, excluded, options.k, len(self.pool_rows), options.seed)

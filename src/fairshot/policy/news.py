@@ -12,10 +12,10 @@ from fairshot.data.dataset import Dataset
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.inputs import item_facts, joined_note
 from fairshot.data.interactions import Ids, Pairs, read_feedback, read_ids
-from fairshot.data.reader import Reader, Source
 from fairshot.data.vectors import Vectors, VectorSource, read_side
 from fairshot.errors import FairshotError
-from fairshot.models.features import encode
+from fairshot.io.reader import Reader, Source
+from fairshot.models.features.encoders import encode
 from fairshot.policy.contents import Contents
 from fairshot.policy.options import OWN_SCORERS
 
@@ -49,7 +49,8 @@ class Grown:
 
 def grow(policy: Contents, reader: Reader, news: News) -> Grown:
     """Read all but the shown lists."""
-    old, own = policy.data, policy.summary.model in OWN_SCORERS
+    old = policy.data
+    own = policy.summary.model in OWN_SCORERS
     if policy.summary.model != "vectors" and (news.user_vectors is not None or news.item_vectors is not None):
         raise FairshotError("This policy was not fitted from your vectors, so it cannot take any. Use fit.")
     catalogue = None if news.items is None else read_catalogue(reader, news.items)
@@ -63,14 +64,19 @@ def grow(policy: Contents, reader: Reader, news: News) -> Grown:
         users = Vocabulary.of(users.ids, feedback.users.ids)
         if not own and not policy.summary.columns:  # With no catalogue, the interactions say which items there are.
             items = Vocabulary.of(items.ids, feedback.items.ids)
-    user_rows, item_rows = users.rows(old.users.ids), items.rows(old.items.ids)
-    met, old_likes = (spread(pairs, user_rows, item_rows, (len(users), len(items))) for pairs in (old.met, old.likes))
-    met, likes = _with_feedback(feedback, met, old_likes, users, items, reader.notes) if feedback else (met, old_likes)
+    user_rows = users.rows(old.users.ids)
+    item_rows = items.rows(old.items.ids)
+    seen, old_likes = (spread(pairs, user_rows, item_rows, (len(users), len(items))) for pairs in (old.seen, old.likes))
+    seen, likes = (
+        _with_feedback(feedback, seen, old_likes, users, items, reader.notes) if feedback else (seen, old_likes)
+    )
 
     # Each item's row among the old ones followed by the catalogue's, or -1 where nothing describes it.
     origins = np.full(len(items), -1)
     origins[item_rows] = np.arange(len(item_rows))
-    facts, features, described = old.facts, policy.features.matrix, item_rows[:0]
+    facts = old.facts
+    features = policy.features.matrix
+    described = item_rows[:0]
     if catalogue:
         rows = items.rows(catalogue.ids)
         if (rows < 0).any():
@@ -89,18 +95,18 @@ def grow(policy: Contents, reader: Reader, news: News) -> Grown:
         reader.notes.append(f"{back:,} items of the catalogue stay retired. --restore brings them back.")
     facts = facts[pl.Series(origins).replace(-1, None)].with_columns(retired=retired)
     reader.notes.append(f"Added {len(items) - len(item_rows):,} items and {len(users) - len(user_rows):,} users.")
-    data = Dataset(users, items, met, likes, facts)
+    data = Dataset(users, items, seen, likes, facts)
     return Grown(data, features, user_rows, item_rows, old_likes, described, (user_vectors, item_vectors))
 
 
 def _with_feedback(
-    feedback: Pairs, met: Sparse, likes: Sparse, users: Vocabulary, items: Vocabulary, notes: list[str]
+    feedback: Pairs, seen: Sparse, likes: Sparse, users: Vocabulary, items: Vocabulary, notes: list[str]
 ) -> tuple[Sparse, Sparse]:
     """A pair keeps the highest of its values, so the same feedback twice changes nothing."""
     require_shared("item", feedback.name, feedback.items.ids, "the policy", items.ids)
-    joined = merged(met, feedback.value_matrix(users, items))
+    joined = merged(seen, feedback.value_matrix(users, items))
     notes.append(
-        f"{feedback.name} has {len(feedback):,} rows, with {joined.nnz - met.nnz:,} pairs that were not known. "
+        f"{feedback.name} has {len(feedback):,} rows, with {joined.nnz - seen.nnz:,} pairs that were not known. "
         + joined_note(None, "item", feedback.items.ids, "the policy", items.ids)
     )
     return joined, pattern(likes + feedback.likes().matrix(users, items))
@@ -110,7 +116,9 @@ def _with_catalogue(
     policy: Contents, catalogue: Catalogue, items: Vocabulary, semantic: str | None
 ) -> tuple[pl.DataFrame, Sparse | None]:
     """The old facts and features, followed by those of these items."""
-    facts, features, quality = policy.data.facts, policy.features, policy.summary.settings.get("quality")
+    facts = policy.data.facts
+    features = policy.features
+    quality = policy.summary.settings.get("quality")
     added = item_facts(catalogue, items, policy.summary.provider, str(quality) if quality else None)
     facts = pl.concat([facts, added], how="diagonal_relaxed")
     if features.matrix is None:

@@ -5,10 +5,10 @@ from typing import Annotated, Literal, TypeVar
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
-from fairshot.data.limits import LONGEST_LIST
 from fairshot.errors import FairshotError, unknown
 from fairshot.fairness import METHODS
 from fairshot.fairness.base import Method
+from fairshot.io.limits import LONGEST_LIST
 from fairshot.models import MODELS
 from fairshot.models.base import Model
 from fairshot.settings import Settings
@@ -76,5 +76,5 @@ def check_settings(model: str, method: str | None, settings: Mapping[str, object
     raise min(errors, key=lambda error: str(error).startswith("There is no") and "Did you mean" not in str(error))
 
 
-def _parsed(kind: type[Part], settings: Mapping[str, object]) -> Part:
+def _parsed[Part: Settings](kind: type[Part], settings: Mapping[str, object]) -> Part:
     return kind.parse({name: settings[name] for name in kind.model_fields if name in settings})

@@ -31,12 +31,15 @@ class Applied:
     @property
     def prices(self) -> Floats:
         """Of every item, in the pool or not."""
-        count, prices = len(self.job.data.items), self.repair.prices
+        count = len(self.job.data.items)
+        prices = self.repair.prices
         return np.zeros(count) if prices is None else placed(prices, self.job.pool_rows, count)
 
     def summary_fields(self) -> dict[str, Any]:
         """The part of the summary that every update rewrites."""
-        job, repair, notes = self.job, self.repair, []
+        job = self.job
+        repair = self.repair
+        notes = []
         if 0 < len(job.pool_rows) <= job.options.k:
             notes.append(
                 f"The pool is no larger than k = {job.options.k}, so every item is listed and only the order matters."
@@ -48,7 +51,7 @@ class Applied:
             )
         return {
             "users": len(job.data.users),
-            "interactions": job.data.met.nnz,
+            "interactions": job.data.seen.nnz,
             "warm_items": int(job.warm.sum()),
             "pool_items": len(job.pool_rows),
             "new_items": int((~job.warm[job.pool_rows]).sum()),
@@ -82,8 +85,11 @@ def apply(
 
 
 def _streamed(repair: Repair, job: Job, scorer: Product, users: Ints) -> Product:
-    first, blocks = repair.scorer, workers.blocks(len(users), _USERS_AT_ONCE)
-    vectors, histories, offers = np.empty((len(users), first.users.shape[1]), np.float32), [], []
+    first = repair.scorer
+    blocks = workers.blocks(len(users), _USERS_AT_ONCE)
+    vectors = np.empty((len(users), first.users.shape[1]), np.float32)
+    histories = []
+    offers = []
     for block in track(blocks, "Scoring every user", len(blocks)):
         problem = job.problem(scorer, users[block])
         part = repair.for_others(problem) if repair.for_others else problem.base

@@ -15,7 +15,7 @@ from scipy import sparse
 from fairshot.arrays import Arrays, Sparse, kept_entries, pattern, within
 from fairshot.data.dataset import Dataset
 from fairshot.data.ids import Vocabulary
-from fairshot.models.features import Encoder, Features
+from fairshot.models.features.encoders import Encoder, Features
 from fairshot.policy.contents import Contents
 from fairshot.policy.summary import Summary
 from fairshot.ranking.scorer import Product, Terms
@@ -30,9 +30,9 @@ _ENCODERS = TypeAdapter(list[Encoder])
 def pack(policy: Contents) -> dict[str, Callable[[Path], object]]:
     """What writes each part to a path."""
     data = policy.data
-    liked = np.ones(data.met.nnz, bool) if data.likes.nnz == data.met.nnz else within(data.met, data.likes)
+    liked = np.ones(data.seen.nnz, bool) if data.likes.nnz == data.seen.nnz else within(data.seen, data.likes)
     arrays: Arrays = {"scored_rows": policy.scored_rows, "liked": liked, "prices": policy.prices, "owed": policy.owed}
-    arrays |= _sparse_arrays("met", data.met) | _sparse_arrays("features", policy.features.matrix)
+    arrays |= _sparse_arrays("met", data.seen) | _sparse_arrays("features", policy.features.matrix)
     for name, scorer in ("scorer", policy.scorer), ("model", policy.model_scorer):
         arrays |= {f"{name}.users": scorer.users, f"{name}.items": scorer.items} | _sparse_arrays(
             f"{name}.offers", scorer.offers
@@ -64,20 +64,23 @@ def _sparse_arrays(name: str, matrix: Sparse | None) -> Arrays:
     return {f"{name}.{part}": array for part, array in parts.items()}
 
 
-def unpack(summary: Summary, files: dict[str, Path], kind: type[Loaded], version: str) -> Loaded:
+def unpack[Loaded: Contents](summary: Summary, files: dict[str, Path], kind: type[Loaded], version: str) -> Loaded:
     """Raises ValueError or KeyError where the parts do not fit together."""
-    arrays, items = safetensors.numpy.load_file(files["arrays"]), pl.read_parquet(files["items"].read_bytes())
-    met, users = _sparse(arrays, "met"), pl.read_parquet(files["users"].read_bytes())["user_id"]
+    arrays = safetensors.numpy.load_file(files["arrays"])
+    items = pl.read_parquet(files["items"].read_bytes())
+    seen = _sparse(arrays, "met")
+    users = pl.read_parquet(files["users"].read_bytes())["user_id"]
     ids_are_text = users.dtype == items["item_id"].dtype == pl.String
-    _require(met.shape == (len(users), items.height) and arrays["liked"].shape == (met.nnz,) and ids_are_text)
-    likes = pattern(met if arrays["liked"].all() else kept_entries(met, arrays["liked"].astype(bool)))
-    data = Dataset(Vocabulary(users), Vocabulary(items["item_id"]), met, likes, items.drop("item_id"))
+    _require(seen.shape == (len(users), items.height) and arrays["liked"].shape == (seen.nnz,) and ids_are_text)
+    likes = pattern(seen if arrays["liked"].all() else kept_entries(seen, arrays["liked"].astype(bool)))
+    data = Dataset(Vocabulary(users), Vocabulary(items["item_id"]), seen, likes, items.drop("item_id"))
     features = Features(_optional(arrays, "features"), _ENCODERS.validate_json(files["encoders"].read_bytes()))
     weights, memory = (
         {key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)}
         for prefix in ("weights.", "memory.")
     )
-    model, fair = _scorer(arrays, "model"), _scorer(arrays, "scorer")
+    model = _scorer(arrays, "model")
+    fair = _scorer(arrays, "scorer")
     policy = kind(
         summary,
         data,
@@ -93,7 +96,7 @@ def unpack(summary: Summary, files: dict[str, Path], kind: type[Loaded], version
     )
     rows = policy.scored_rows
     _require(rows.ndim == 1 and rows.dtype.kind == "i" and bool(np.all((rows >= 0) & (rows < len(users)))))
-    _require(model.shape == met.shape and fair.shape == (len(rows) + 1, len(policy.job.pool_rows)))
+    _require(model.shape == seen.shape and fair.shape == (len(rows) + 1, len(policy.job.pool_rows)))
     _require(
         policy.prices.shape == (items.height,) and (features.matrix is None or features.matrix.shape[0] == items.height)
     )
@@ -120,7 +123,9 @@ def _optional(arrays: Arrays, name: str) -> Sparse | None:
 
 
 def _scorer(arrays: Arrays, name: str) -> Product:
-    users, items, offers = arrays[f"{name}.users"], arrays[f"{name}.items"], _optional(arrays, f"{name}.offers")
+    users = arrays[f"{name}.users"]
+    items = arrays[f"{name}.items"]
+    offers = _optional(arrays, f"{name}.offers")
     _require(users.ndim == 2 and items.shape[1:] == users.shape[1:] and users.dtype == items.dtype == np.float32)
     _require(offers is None or offers.shape == (len(users), len(items)))
     if f"{name}.terms.items.data" not in arrays:

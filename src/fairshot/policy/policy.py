@@ -8,13 +8,13 @@ from typing import Any, Unpack
 import polars as pl
 
 from fairshot import progress as bars
-from fairshot.data.files import refuse_overwriting
-from fairshot.data.forks import fork_safe
-from fairshot.data.frames import FrameKind, as_kind, kind_of
 from fairshot.data.interactions import Ids
-from fairshot.data.output import format_of, write_table
-from fairshot.data.reader import Location, Reader, Reading, Source
 from fairshot.data.vectors import VectorSource
+from fairshot.io.files import refuse_overwriting
+from fairshot.io.forks import ForkSafe
+from fairshot.io.frames import FrameKind, as_kind, kind_of
+from fairshot.io.output import format_of, write_table
+from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.policy import storage
 from fairshot.policy.batch import Batch, Served
 from fairshot.policy.contents import Contents
@@ -25,14 +25,14 @@ from fairshot.policy.update import updated
 from fairshot.ranking import workers
 
 
-class Policy(Contents):
+class Policy(Contents, ForkSafe):
     """Fair scores for a pool of items. Make one with `fairshot.fit` or `fairshot.load`."""
 
     def __repr__(self) -> str:
         return f"<Policy: {self.summary.method}, {len(self.users):,} users, {self.summary.pool_items:,} items>"
 
     @property
-    def base(self) -> "Policy":
+    def base(self) -> Policy:
         """The same policy with the base scorer's lists, to compare with."""
         model = self.parts[0]
         summary = self.summary.changed(
@@ -46,7 +46,6 @@ class Policy(Contents):
         )
         return replace(self, scorer=self.base_scorer, summary=summary, memory={}, prices=0 * self.prices)
 
-    @fork_safe
     def recommend(
         self,
         users: Ids | None = None,
@@ -72,7 +71,6 @@ class Policy(Contents):
             kind = frame or kind_of(users) or kind_of(candidates) or kind_of(exclude) or self.frame_kind
             return as_kind(pl.concat(batch.blocks(device)), kind)
 
-    @fork_safe
     def write(
         self,
         path: Location,
@@ -94,19 +92,16 @@ class Policy(Contents):
             batch.served.notes += write_table(batch.blocks(device), Path(path))
         return batch.served
 
-    @fork_safe
     def explain(self, user: str | int, item: str | int) -> Explanation:
         """Where the item stands for the user in the base lists and in the fair ones, and what moved it."""
         with workers.using(1):
             return explain(self, str(user), str(item))
 
-    @fork_safe
     def export(self, out: Location, *, width: int | None = None, threads: int | None = None) -> Exported:
         """Write the policy as plain vectors for an inner-product index, at most `width` wide."""
         with workers.using(threads):
             return export(self, Path(out), width)
 
-    @fork_safe
     def updated(
         self,
         *,
@@ -121,7 +116,7 @@ class Policy(Contents):
         threads: int | None = None,
         progress: bool = True,
         **reading: Unpack[Reading],
-    ) -> "Policy":
+    ) -> Policy:
         """A new policy that has taken these changes in. `fairshot.update` does the same to a saved one."""
         if reading.get("min_rating") is None:
             reading["min_rating"] = self.summary.min_rating
@@ -129,19 +124,16 @@ class Policy(Contents):
         with workers.using(threads), bars.showing(progress):
             return updated(self, Reader(**reading), news)
 
-    @fork_safe
     def save(self, path: Location) -> None:
         """Save to a folder. A policy that is already there stays whole until this one is."""
         storage.save(self, Path(path))
 
 
-@fork_safe
 def load(path: Location) -> Policy:
     """Open a saved policy."""
     return storage.load(Path(path), Policy)
 
 
-@fork_safe
 def update(path: Location, **changes: Any) -> Policy:
     """Apply `Policy.updated` to a saved policy, and replace it. Updates at the same time take turns."""
     with storage.locked(Path(path)):

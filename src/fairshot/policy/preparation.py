@@ -7,13 +7,13 @@ import numpy as np
 
 from fairshot import progress as bars
 from fairshot.arrays import Arrays, Ints, pattern
-from fairshot.data.frames import FrameKind, kind_of
 from fairshot.data.inputs import Inputs, Sources, read_inputs
-from fairshot.data.reader import Reader
 from fairshot.errors import FairshotError
 from fairshot.fairness.base import Repair, Trial
+from fairshot.io.frames import FrameKind, kind_of
+from fairshot.io.reader import Reader
 from fairshot.models.base import Model, Trained
-from fairshot.models.features import Features, item_features
+from fairshot.models.features.encoders import Features, item_features
 from fairshot.policy.job import Job
 from fairshot.policy.options import Options, check_settings, choose_method, choose_model, model_name
 from fairshot.policy.outcome import apply
@@ -50,7 +50,9 @@ class Prepared:
         self, method: str | None, settings: Mapping[str, object] | None, max_loss: float | None = None
     ) -> tuple[Policy, Repair]:
         """The policy, and the repair behind it."""
-        job, trial, name = self.job, self.trial, _method_name(method, self.job)
+        job = self.job
+        trial = self.trial
+        name = _method_name(method, self.job)
         if max_loss is not None:
             job = replace(job, options=job.options.changed(max_loss=max_loss))
             trial = trial and replace(trial, problem=replace(trial.problem, max_loss=max_loss / 100))
@@ -96,7 +98,8 @@ def prepare(
     semantic: str | None = None,
 ) -> Prepared:
     """`method` is only checked here, so that a slip does not come to light after the training."""
-    has_vectors, settings = sources.user_vectors is not None or sources.item_vectors is not None, settings or {}
+    has_vectors = sources.user_vectors is not None or sources.item_vectors is not None
+    settings = settings or {}
     name = model_name(
         model, ["vectors"] * has_vectors + ["scores"] * (sources.scores is not None), sources.items is not None
     )
@@ -110,7 +113,8 @@ def prepare(
     if name == "content" and not model and features.matrix is None and options.pool == "all":
         name = "als"
     choose_method(_method_name(method, job), name, settings, options.provider)
-    recommender, scorer = choose_model(name, settings), _own_scorer(inputs)
+    recommender = choose_model(name, settings)
+    scorer = _own_scorer(inputs)
     scored = job.scored_users(scorer)
     held = split(inputs.data, job.warm, inputs.held_out, options.pool == "new", options.seed)
     if sources.holdout is not None and held and not held.given:
@@ -123,11 +127,15 @@ def prepare(
             "A model that reads the catalogue, such as --model content or als with --items, would."
         )
     if scorer:
-        trial, weights, chosen = _trial_of_own(scorer, job, held, scored, reader.notes), {}, {}
+        trial = _trial_of_own(scorer, job, held, scored, reader.notes)
+        weights = {}
+        chosen = {}
     else:
         assert recommender
         trained, trial = _train(recommender, job, held, scored)
-        scorer, weights, chosen = trained.scorer, trained.weights, trained.model.model_dump()
+        scorer = trained.scorer
+        weights = trained.weights
+        chosen = trained.model.model_dump()
     record = {"columns": fates, "integer_ids": inputs.integer_ids, "read": reader.notes}
     return Prepared(
         job, features, name, chosen, scorer, weights, scored, trial, record, kind_of(sources.interactions) or "polars"
@@ -161,7 +169,8 @@ def _train(model: Model, job: Job, held: Split | None, scored: Ints) -> tuple[Tr
         with bars.stage("Training without the held-out likes"):
             trained = model.train(job.lesson(held), judge)
         problem = job.problem(trained.scorer, users, split=held, cutoffs=holdout.cutoffs)
-        model, trial = trained.model, Trial(problem, matches, holdout, in_sample=False)
+        model = trained.model
+        trial = Trial(problem, matches, holdout, in_sample=False)
     with bars.stage("Training"):
         return model.train(job.lesson(), None), trial
 
@@ -186,7 +195,8 @@ def _rehearsed(trial: Trial, repair: Repair, unchanged: bool) -> HoldoutChange |
     """Measure the base and the repaired scorer on the held-out likes."""
     if repair.rehearsal is None and not unchanged:
         return None
-    holdout, problem = trial.holdout, trial.problem
+    holdout = trial.holdout
+    problem = trial.problem
     before = holdout.figures(problem.base, problem.new)
     after = before if repair.rehearsal is None else holdout.figures(repair.rehearsal, problem.new)
     return HoldoutChange(

@@ -7,8 +7,8 @@ import polars as pl
 from scipy import sparse
 
 from fairshot.arrays import Flags, Ints, Keys, Sparse, pattern
-from fairshot.data.limits import LONGEST_LIST
 from fairshot.errors import FairshotError
+from fairshot.io.limits import LONGEST_LIST
 from fairshot.policy.contents import Contents
 from fairshot.ranking.engine import Ranked, rank
 from fairshot.ranking.scorer import Product
@@ -33,7 +33,7 @@ class Ranker:
     seen: Sparse
 
     @classmethod
-    def of(cls, policy: Contents) -> "Ranker":
+    def of(cls, policy: Contents) -> Ranker:
         seen = policy.seen
         seen = sparse.csr_array(
             (np.ones(seen.nnz, bool), seen.indices, np.r_[seen.indptr, seen.nnz]), (seen.shape[0] + 1, seen.shape[1])
@@ -42,14 +42,14 @@ class Ranker:
             policy.items.ids, policy.item_keys, policy.scorer, np.r_[policy.scorer_rows, len(policy.scored_rows)], seen
         )
 
-    def among(self, columns: Ints) -> "Ranker":
+    def among(self, columns: Ints) -> Ranker:
         """The ranker of some candidates alone."""
         scorer = self.scorer.for_items(columns)
         return Ranker(
             self.items.gather(columns), self.item_keys[columns], scorer, self.scorer_rows, self.seen[:, columns]
         )
 
-    def for_users(self, users: Ints) -> "Ranker":
+    def for_users(self, users: Ints) -> Ranker:
         """The ranker of a few users, numbered from 0, whose cost does not depend on how many others there are."""
         kept = np.r_[users, -1]
         return Ranker(
@@ -69,7 +69,12 @@ class Ranker:
         self, users: Ints, keys: Keys, k: int, excluded: Sparse | None = None, device: str | None = None
     ) -> Ranked:
         """`keys` and `excluded` have a row for each of `users`."""
-        barred = self.seen[users] if excluded is None else pattern(self.seen[users]) + excluded
+        excluded = self.seen[users] if excluded is None else pattern(self.seen[users]) + excluded
         return rank(
-            self.scorer, k, Ties(keys, self.item_keys), user_rows=self.scorer_rows[users], barred=barred, device=device
+            self.scorer,
+            k,
+            Ties(keys, self.item_keys),
+            user_rows=self.scorer_rows[users],
+            excluded=excluded,
+            device=device,
         )

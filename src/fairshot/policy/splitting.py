@@ -16,7 +16,7 @@ _FEWEST_HELD, _FEWEST_MATCHES = 20, 200
 class Split:
     """What is left to learn from, and the matches to measure on. Each matrix covers all users and all items."""
 
-    met: Sparse
+    seen: Sparse
     likes: Sparse
     matches: Sparse
     warm_rows: Ints
@@ -34,7 +34,7 @@ def split(data: Dataset, warm: Flags, given: Sparse | None, new_only: bool, seed
     random_rows = sample(warm_rows, min(int(share * len(warm_rows)), _MOST_HELD), seed)
     choices: list[tuple[Ints, Sparse | None]] = [(random_rows, None)]
     if given is not None:
-        own_rows = np.flatnonzero(warm & (column_sizes(given) == column_sizes(data.met)))
+        own_rows = np.flatnonzero(warm & (column_sizes(given) == column_sizes(data.seen)))
         choices.insert(0, (own_rows, given))
     for cold_rows, pairs in choices:
         held = (_new_only if new_only else _with_old)(data, warm_rows, cold_rows, pairs, seed)
@@ -48,18 +48,20 @@ def split(data: Dataset, warm: Flags, given: Sparse | None, new_only: bool, seed
 
 def _new_only(data: Dataset, warm_rows: Ints, cold_rows: Ints, given: Sparse | None, seed: int) -> Split:
     cold = _flags(cold_rows, data)
-    met = kept_entries(data.met, ~cold[data.met.indices])
-    likes = pattern(met) if data.likes.nnz == data.met.nnz else kept_entries(data.likes, ~cold[data.likes.indices])
+    seen = kept_entries(data.seen, ~cold[data.seen.indices])
+    likes = pattern(seen) if data.likes.nnz == data.seen.nnz else kept_entries(data.likes, ~cold[data.likes.indices])
     matches = kept_entries(data.likes, cold[data.likes.indices])
     return Split(
-        met, likes, matches, np.setdiff1d(warm_rows, cold_rows), sample(cold_rows, _MOST_HELD, seed), given is not None
+        seen, likes, matches, np.setdiff1d(warm_rows, cold_rows), sample(cold_rows, _MOST_HELD, seed), given is not None
     )
 
 
 def _with_old(data: Dataset, warm_rows: Ints, cold_rows: Ints, given: Sparse | None, seed: int) -> Split:
     """A new item is credited with the same share of its audience as an old one, so that both are on one scale."""
-    likes, cold = data.likes, _flags(cold_rows, data)
-    is_cold, users = cold[likes.indices], entry_rows(likes)
+    likes = data.likes
+    cold = _flags(cold_rows, data)
+    is_cold = cold[likes.indices]
+    users = entry_rows(likes)
     held = np.random.default_rng(seed).random(likes.nnz) < _HELD_LIKES
     own = np.zeros(likes.nnz, bool) if given is None else within(likes, given)
     if is_given := bool((own & ~is_cold).sum() >= _FEWEST_MATCHES):
@@ -70,9 +72,9 @@ def _with_old(data: Dataset, warm_rows: Ints, cold_rows: Ints, given: Sparse | N
         left = np.bincount(users[~held & ~is_cold], minlength=likes.shape[0])
         held &= is_cold | (left[users] > 0)
     matches = kept_entries(likes, held)
-    met = kept_entries(data.met, ~cold[data.met.indices] & ~within(data.met, matches))
+    seen = kept_entries(data.seen, ~cold[data.seen.indices] & ~within(data.seen, matches))
     return Split(
-        met, kept_entries(likes, ~held & ~is_cold), matches, np.setdiff1d(warm_rows, cold_rows), warm_rows, is_given
+        seen, kept_entries(likes, ~held & ~is_cold), matches, np.setdiff1d(warm_rows, cold_rows), warm_rows, is_given
     )
 
 

@@ -18,8 +18,8 @@ import safetensors
 from filelock import FileLock
 from pydantic import BaseModel, StringConstraints
 
-from fairshot.data.files import PARTIAL, partial_path, replacing, writing
 from fairshot.errors import FairshotError
+from fairshot.io.files import PARTIAL, partial_path, replacing, writing
 from fairshot.policy.contents import Contents
 from fairshot.policy.packing import SUFFIXES, Loaded, pack, unpack
 from fairshot.policy.summary import Summary
@@ -175,7 +175,7 @@ def _read(folder: Path, kind: type[Loaded], tries: int) -> Loaded:
             if _digest(files[part]) != digest:
                 raise ValueError(f"its {part} file does not match its checksum")
         return unpack(manifest.summary, files, kind, hashlib.sha256(text).hexdigest()[:16])
-    except (ValueError, FileNotFoundError):
+    except ValueError, FileNotFoundError:
         if tries == 1 or all(path.is_file() for path in files.values()):
             raise
         return _read(folder, kind, tries - 1)  # A save may have replaced the policy since the manifest was read.

@@ -10,11 +10,11 @@ from fairshot import progress as bars
 from fairshot.arrays import Floats, placed, spread
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.lists import read_lists
-from fairshot.data.reader import Reader, Source
 from fairshot.data.vectors import Vectors
 from fairshot.errors import FairshotError
 from fairshot.fairness.base import Earlier
 from fairshot.fairness.exposure import Exposure
+from fairshot.io.reader import Reader, Source
 from fairshot.metrics.hits import discount
 from fairshot.models.base import Change
 from fairshot.policy.contents import Contents
@@ -29,7 +29,7 @@ _SHOWN_REMEMBERED = 1000
 _FEWEST_TO_COMPARE, _LEAST_LIKENESS = 20, 0.3
 
 
-def updated(policy: Kind, reader: Reader, news: News) -> Kind:
+def updated[Kind: Contents](policy: Kind, reader: Reader, news: News) -> Kind:
     """The policy with the news taken in."""
     if all(source is None for source in vars(news).values()):
         raise FairshotError("There is nothing to update. Give --items, --feedback, --retire, --shown or vectors.")
@@ -39,7 +39,8 @@ def updated(policy: Kind, reader: Reader, news: News) -> Kind:
             (policy.owed, policy.summary.shown) if news.shown is None else _after_showing(policy, reader, news.shown)
         )
         reader.finish()
-    (model, method), job = policy.parts, Job(grown.data, grown.features, policy.summary)
+    model, method = policy.parts
+    job = Job(grown.data, grown.features, policy.summary)
     scorer = _own_scorer(policy, grown)
     scored = job.scored_users(None if model else scorer)
     if model:
@@ -67,10 +68,11 @@ def updated(policy: Kind, reader: Reader, news: News) -> Kind:
 
 def _own_scorer(policy: Contents, grown: Grown) -> Product:
     """The old vectors in their new places, with any fresh ones over them."""
-    old, data = policy.model_scorer, grown.data
+    old = policy.model_scorer
+    data = grown.data
     users = _freshened(placed(old.users, grown.user_rows, len(data.users)), grown.vectors[0], data.users)
     items = _freshened(placed(old.items, grown.item_rows, len(data.items)), grown.vectors[1], data.items)
-    offers = None if old.offers is None else spread(old.offers, grown.user_rows, grown.item_rows, data.met.shape)
+    offers = None if old.offers is None else spread(old.offers, grown.user_rows, grown.item_rows, data.seen.shape)
     return Product(users, items, offers=offers)
 
 
@@ -100,7 +102,8 @@ def _freshened(vectors: Floats, fresh: Vectors | None, vocabulary: Vocabulary) -
 
 def _after_showing(policy: Contents, reader: Reader, source: Source) -> tuple[Floats, tuple[str, ...]]:
     """What each owner in the pool is owed once these lists have been shown, and the digests of all that were."""
-    method, job = policy.parts[1], policy.job
+    method = policy.parts[1]
+    job = policy.job
     if not isinstance(method, Exposure):
         raise FairshotError(
             f"--shown carries exposure over, so it needs the exposure method, not {policy.summary.method}."

@@ -8,7 +8,7 @@ if TYPE_CHECKING:
     import torch
 
 
-def torch_device(name: str) -> "torch.device":
+def torch_device(name: str) -> torch.device:
     """The device of this name. `auto` is a GPU where there is one."""
     require("torch", "neural")
     import torch

@@ -13,10 +13,10 @@ from fairshot.arrays import Floats, Ints, Sparse, pairs_matrix
 from fairshot.data.vectors import checked
 from fairshot.errors import FairshotError, require
 from fairshot.ranking import workers
+from fairshot.ranking.kernels.screen import screen_span
+from fairshot.ranking.kernels.selection import merge_tile
 from fairshot.ranking.scorer import ITEM_BLOCK, USER_BLOCK, Product, Scorer
 from fairshot.ranking.screen import Screen, processor_features
-from fairshot.ranking.screen_kernels import screen_span
-from fairshot.ranking.selection import merge_tile
 from fairshot.ranking.ties import Ties
 
 _SCREEN_WIDTHS = range(24, 257)
@@ -41,12 +41,12 @@ def rank(
     ties: Ties | None = None,
     *,
     user_rows: Ints | None = None,
-    barred: Sparse | None = None,
+    excluded: Sparse | None = None,
     device: str | None = None,
 ) -> Ranked:
-    """The best k items for each of `user_rows`, less those in the user's row of `barred`.
+    """The best k items for each of `user_rows`, less those in the user's row of `excluded`.
 
-    `ties.users` and `barred` have a row for each of `user_rows`. `device` names one of PyTorch's to multiply on.
+    `ties.users` and `excluded` have a row for each of `user_rows`. `device` names one of PyTorch's to multiply on.
     """
     if k < 1:
         raise FairshotError(f"k must be at least 1, not {k}.")
@@ -55,14 +55,17 @@ def rank(
     keys = ties or Ties.by_position(len(rows), items, 0)
     shape = len(rows), min(k, items)
     ranked = Ranked(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(len(rows), np.int32))
-    barred = sparse.csr_array((len(rows), items)) if barred is None else barred
+    excluded = sparse.csr_array((len(rows), items)) if excluded is None else excluded
     if device and len(rows) and items:
-        return _rank_on(device, scorer, shape[1], keys, rows, barred)
+        return _rank_on(device, scorer, shape[1], keys, rows, excluded)
     spans, wide_spans = (workers.blocks(items, ITEM_BLOCK * max(times, 4 * k // ITEM_BLOCK)) for times in (1, _WIDER))
     order, bounds = _longest_first(scorer, len(rows), spans)
     if order is not None and isinstance(scorer, Product):
-        scorer, barred, keys = scorer.for_items(order), barred[:, order], Ties(keys.users, keys.items[order])
-    starts, barred_columns = barred.indptr.astype(np.int64), barred.indices.astype(np.int32, copy=False)
+        scorer = scorer.for_items(order)
+        excluded = excluded[:, order]
+        keys = Ties(keys.users, keys.items[order])
+    starts = excluded.indptr.astype(np.int64)
+    excluded_columns = excluded.indices.astype(np.int32, copy=False)
 
     def open_spans(block: slice, screened: bool) -> Iterator[slice]:
         """Up to the first in which no item is long enough to enter any of these lists."""
@@ -76,7 +79,7 @@ def rank(
         """Fill in some users' lists; return how many exact scores the screen needed."""
         lists = ranked.scores[block], ranked.columns[block], ranked.lengths[block]
         ranked.scores[block], ranked.columns[block] = -np.inf, -1
-        rules = starts[block.start : block.stop + 1], barred_columns, keys.users[block], keys.items
+        rules = starts[block.start : block.stop + 1], excluded_columns, keys.users[block], keys.items
         if screen and isinstance(scorer, Product):
             users = screen.users(scorer.users[rows[block]])
             return sum(
@@ -88,7 +91,8 @@ def rank(
             merge_tile(tiles(span), span.start, *rules, *lists)
         return 0
 
-    blocks, screen = workers.blocks(len(rows), USER_BLOCK), _screen_for(scorer, len(rows), k)
+    blocks = workers.blocks(len(rows), USER_BLOCK)
+    screen = _screen_for(scorer, len(rows), k)
     # The first block shows whether the screen rules out enough, as it may not where the scores lie close together.
     if screen and rank_block(blocks.pop(0), screen) > _MOST_RESCORED * USER_BLOCK * items:
         screen = None
@@ -112,16 +116,16 @@ def _longest_first(scorer: Scorer, users: int, spans: list[slice]) -> tuple[Ints
     return order, (1 + _ROUNDING) * lengths[order[[span.start for span in spans]]]
 
 
-def _rank_on(device: str, scorer: Scorer, k: int, ties: Ties, rows: Ints, barred: Sparse) -> Ranked:
+def _rank_on(device: str, scorer: Scorer, k: int, ties: Ties, rows: Ints, excluded: Sparse) -> Ranked:
     require("torch", "neural")
     from fairshot.ranking.on_device import shortlists
 
     if not isinstance(scorer, Product) or not scorer.is_dense:
         raise FairshotError("--device ranks dense vectors, and this scorer has sparse terms. Leave it out.")
-    columns, scores = shortlists(scorer, rows, barred, k, device)
+    columns, scores = shortlists(scorer, rows, excluded, k, device)
     ranked = Ranked(columns[:, :k].copy(), scores[:, :k].copy(), np.full(len(rows), k, np.int32))
     if len(open_ := np.flatnonzero((scores[:, 1:] == scores[:, :-1]).any(axis=1) | (scores[:, k - 1] == -np.inf))):
-        again = rank(scorer, k, Ties(ties.users[open_], ties.items), user_rows=rows[open_], barred=barred[open_])
+        again = rank(scorer, k, Ties(ties.users[open_], ties.items), user_rows=rows[open_], excluded=excluded[open_])
         ranked.columns[open_], ranked.scores[open_], ranked.lengths[open_] = again.columns, again.scores, again.lengths
     return ranked
 
@@ -156,9 +160,9 @@ def top_k(
         raise FairshotError(
             f"user_vectors is {scorer.users.shape[1]} wide, but item_vectors is {scorer.items.shape[1]}."
         )
-    barred = None if exclude is None else pairs_matrix(*exclude.nonzero(), exclude.shape)
-    if barred is not None and barred.shape != scorer.shape:
-        raise FairshotError(f"exclude has shape {barred.shape}, but users × items is {scorer.shape}.")
+    excluded = None if exclude is None else pairs_matrix(*exclude.nonzero(), exclude.shape)
+    if excluded is not None and excluded.shape != scorer.shape:
+        raise FairshotError(f"exclude has shape {excluded.shape}, but users × items is {scorer.shape}.")
     with workers.using(threads):
-        ranked = rank(scorer, k, Ties.by_position(*scorer.shape, seed), barred=barred, device=device)
+        ranked = rank(scorer, k, Ties.by_position(*scorer.shape, seed), excluded=excluded, device=device)
     return ranked.columns, ranked.scores

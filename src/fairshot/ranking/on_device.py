@@ -10,14 +10,16 @@ from fairshot.ranking.scorer import Product
 _CELLS = 2**27
 
 
-def shortlists(scorer: Product, user_rows: Ints, barred: Sparse, k: int, name: str) -> tuple[Ints, Floats]:
-    """Each user's best items and their scores, one more than k, best first. A barred item scores -inf."""
+def shortlists(scorer: Product, user_rows: Ints, excluded: Sparse, k: int, name: str) -> tuple[Ints, Floats]:
+    """Each user's best items and their scores, one more than k, best first. A excluded item scores -inf."""
     device = torch_device(name)
-    items, reach = torch.tensor(scorer.items, device=device), min(k + 1, len(scorer.items))
-    step, parts = max(1, _CELLS // len(scorer.items)), []
+    items = torch.tensor(scorer.items, device=device)
+    reach = min(k + 1, len(scorer.items))
+    step = max(1, _CELLS // len(scorer.items))
+    parts = []
     for start in range(0, len(user_rows), step):
         scores = torch.tensor(scorer.users[user_rows[start : start + step]], device=device) @ items.T
-        closed = barred[start : start + step]
+        closed = excluded[start : start + step]
         scores[
             tuple(torch.tensor(side.astype(np.int64), device=device) for side in (entry_rows(closed), closed.indices))
         ] = -torch.inf

@@ -10,8 +10,8 @@ from scipy import sparse
 
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, entry_rows, sample, scaled_rows, with_data
 from fairshot.ranking import workers
-from fairshot.ranking.simd import GROUP
-from fairshot.ranking.sparse_kernels import Rows, add_terms, fill_profiles
+from fairshot.ranking.kernels.simd import GROUP
+from fairshot.ranking.kernels.terms import Rows, add_terms, fill_profiles
 
 Tiles = Callable[[slice], Floats]
 
@@ -77,7 +77,8 @@ class Product:
         return self.terms is None and self.offers is None
 
     def tiles(self, user_rows: Ints, *, offered_only: bool = True) -> Tiles:
-        users, terms = self.users[user_rows], self.terms
+        users = self.users[user_rows]
+        terms = self.terms
         offers = None if self.offers is None else self.offers[user_rows]
         if terms:
             history, features, item_features = terms.arrays
@@ -148,23 +149,23 @@ class Product:
         mean, variance = np.hstack(workers.each(of_block, workers.blocks(len(self.users), USER_BLOCK)))
         return mean, np.sqrt(np.maximum(variance, 0))
 
-    def standardised(self) -> "Product":
+    def standardised(self) -> Product:
         """The same lists from scores of mean 0 and spread 1 for each user."""
         mean, spread = self.moments
         factors = inverse_spreads(spread)
         return self.scaled(users=factors).plus(-mean * factors, np.ones(len(self.items)))
 
-    def transposed(self) -> "Product":
+    def transposed(self) -> Product:
         """The scorer that ranks users for each item."""
         terms = self.terms and Terms(self.terms.items, self.terms.features.T.tocsr(), self.terms.history)
         return Product(self.items, self.users, terms, None if self.offers is None else self.offers.T.tocsr())
 
-    def for_users(self, rows: Ints) -> "Product":
+    def for_users(self, rows: Ints) -> Product:
         """The scorer of some users alone."""
         terms = self.terms and replace(self.terms, history=self.terms.history[rows])
         return Product(self.users[rows], self.items, terms, None if self.offers is None else self.offers[rows])
 
-    def for_items(self, rows: Ints) -> "Product":
+    def for_items(self, rows: Ints) -> Product:
         """The scorer of some items alone."""
         terms = self.terms
         if terms:
@@ -173,9 +174,11 @@ class Product:
             terms = Terms(terms.history, terms.features[:, used], items[:, used])
         return Product(self.users, self.items[rows], terms, None if self.offers is None else self.offers[:, rows])
 
-    def scaled(self, *, users: Floats | None = None, items: Floats | None = None) -> "Product":
+    def scaled(self, *, users: Floats | None = None, items: Floats | None = None) -> Product:
         """Each score times its user's factor and its item's."""
-        scorer, terms, offers = self, self.terms, self.offers
+        scorer = self
+        terms = self.terms
+        offers = self.offers
         if users is not None:
             terms = terms and replace(terms, history=scaled_rows(terms.history, users))
             offers = None if offers is None else scaled_rows(offers, users)
@@ -188,7 +191,7 @@ class Product:
             scorer = replace(scorer, items=self.items * items.astype(np.float32)[:, None])
         return replace(scorer, terms=terms, offers=offers)
 
-    def plus(self, users: Floats, items: Floats) -> "Product":
+    def plus(self, users: Floats, items: Floats) -> Product:
         """This scorer with `users @ items.T` added, as further columns."""
         sides = (
             np.column_stack([old, new.astype(np.float32, copy=False)])
@@ -196,7 +199,7 @@ class Product:
         )
         return replace(self, users=next(sides), items=next(sides))
 
-    def with_average_user(self) -> "Product":
+    def with_average_user(self) -> Product:
         """This scorer with one more user, who scores each item as the others do on average."""
         users = np.vstack([self.users, self.users.mean(axis=0, dtype=np.float64).astype(np.float32)])
         terms = self.terms and replace(self.terms, history=_with_average_row(self.terms.history))
@@ -217,11 +220,13 @@ def inverse_spreads(spreads: Floats) -> Floats:
 def of_offers(scores: Sparse) -> Product:
     """The scorer of a table of candidates. To the methods, every other pair scores a little below the user's last."""
     rows = entry_rows(scores)
-    low, high = np.full(scores.shape[0], np.inf, np.float32), np.full(scores.shape[0], -np.inf, np.float32)
+    low = np.full(scores.shape[0], np.inf, np.float32)
+    high = np.full(scores.shape[0], -np.inf, np.float32)
     np.minimum.at(low, rows, scores.data)
     np.maximum.at(high, rows, scores.data)
     listed = low <= high
-    low, high = np.where(listed, low, 0), np.where(listed, high, 0)
+    low = np.where(listed, low, 0)
+    high = np.where(listed, high, 0)
     floor = low - np.where(high > low, (high - low) / 4, np.abs(low) + 1) * listed
     offers = with_data(scores, scores.data - floor[rows])
     return Product(floor[:, None], np.ones((scores.shape[1], 1), np.float32), offers=offers)

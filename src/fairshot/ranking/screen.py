@@ -15,8 +15,8 @@ from numba.core.registry import cpu_target
 from numpy.typing import DTypeLike, NDArray
 
 from fairshot.arrays import Floats, Ints
-from fairshot.ranking.jit import loose_kernel
-from fairshot.ranking.screen_kernels import FLOATS, PANEL_ITEMS, PANEL_USERS
+from fairshot.ranking.kernels.jit import loose_kernel
+from fairshot.ranking.kernels.screen import FLOATS, PANEL_ITEMS, PANEL_USERS
 
 # Codes this small cannot saturate the instruction's sum of two products. Users' are shifted to be positive.
 _USER_MOST, _USER_SHIFT, _ITEM_MOST = 63, 64, 127
@@ -60,8 +60,9 @@ class Screen:
     worst_error: float
 
     @classmethod
-    def of(cls, vectors: Floats) -> "Screen":
-        padded, width = _padded(vectors, PANEL_ITEMS, FLOATS), vectors.shape[1] + vectors.shape[1] % 2
+    def of(cls, vectors: Floats) -> Screen:
+        padded = _padded(vectors, PANEL_ITEMS, FLOATS)
+        width = vectors.shape[1] + vectors.shape[1] % 2
         peak = max(float(np.abs(padded).max()), _TINY)
         exact = padded[:, :width] / np.float32(peak)
         # A whole product must fit 16 bits, and the two sides share that range equally.
@@ -90,7 +91,8 @@ class Screen:
         """Users' vectors, codes, the factors from exact scores to rough ones, and the most that those are off by."""
         padded = _padded(vectors, PANEL_USERS, FLOATS)
         codes = np.empty((len(padded), 2 * self.items[1].shape[1]), np.uint8)
-        factors, errors = np.empty(len(padded)), np.empty(len(padded), np.int16)
+        factors = np.empty(len(padded))
+        errors = np.empty(len(padded), np.int16)
         _round_users(padded, self.longest, self.worst_error, codes, factors, errors)
         return padded, codes.view(np.uint16) * np.uint32(0x10001), factors * self.scale, errors
 
@@ -101,11 +103,16 @@ def _round_users(
 ) -> None:
     width = codes.shape[1]
     for user in range(len(vectors)):
-        vector, own, bits = vectors[user], codes[user], vectors[user].view(np.int32)
-        most, squares, missed = np.int32(0), 0.0, 0.0
+        vector = vectors[user]
+        own = codes[user]
+        bits = vectors[user].view(np.int32)
+        most = np.int32(0)
+        squares = 0.0
+        missed = 0.0
         for at in range(width):
             # A float's bits order as its size does, and unlike floats their maximum vectorises.
-            most, squares = max(most, np.int32(bits[at] & 0x7FFFFFFF)), squares + np.float64(vector[at]) ** 2
+            most = max(most, np.int32(bits[at] & 0x7FFFFFFF))
+            squares = squares + np.float64(vector[at]) ** 2
         peak = max(float(np.int32(most).view(np.float32)), _TINY)
         length = max(np.sqrt(squares), peak)
         # Rounding lengthens a vector by at most half the root of its width.

@@ -50,7 +50,7 @@ class Stored:
     added: Product
 
     @classmethod
-    def of(cls, scorer: Product) -> "Stored":
+    def of(cls, scorer: Product) -> Stored:
         table = np.vstack(
             workers.each(
                 lambda block: scorer.tiles(np.arange(block.start, block.stop))(slice(None)),
@@ -67,8 +67,8 @@ class Stored:
         added = self.added.tiles(user_rows)
         return lambda items: np.add(tile := added(items), self.tables[0][user_rows, items], out=tile)
 
-    def plus(self, users: Floats, items: Floats) -> "Stored":
+    def plus(self, users: Floats, items: Floats) -> Stored:
         return Stored(self.tables, self.added.plus(users, items))
 
-    def transposed(self) -> "Stored":
+    def transposed(self) -> Stored:
         return Stored(self.tables[::-1], self.added.transposed())

@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Keys
-from fairshot.data.ids import whole
+from fairshot.io.id_columns import whole
 
 
 @dataclass(frozen=True)
@@ -18,7 +18,7 @@ class Ties:
     items: Keys
 
     @classmethod
-    def by_position(cls, users: int, items: int, seed: int) -> "Ties":
+    def by_position(cls, users: int, items: int, seed: int) -> Ties:
         """Keys for plain arrays, where the row number is the id."""
         return cls(*(np.random.PCG64([seed, side]).random_raw(size) for side, size in enumerate((users, items))))
 

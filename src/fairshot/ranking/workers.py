@@ -79,9 +79,10 @@ def count() -> int:
     return pool[1] if pool else 1
 
 
-def each(work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
+def each[T, R](work: Callable[[T], R], jobs: Iterable[T]) -> list[R]:
     """The result of each job, in order. Inside a job, or outside `using`, the jobs run one by one."""
-    pool, jobs = _pool.get(), list(jobs)
+    pool = _pool.get()
+    jobs = list(jobs)
     if pool is None or len(jobs) == 1:
         return [work(job) for job in jobs]
     executor, threads = pool

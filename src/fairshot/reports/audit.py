@@ -6,9 +6,8 @@ from pathlib import Path
 from typing import Unpack
 
 from fairshot import progress as bars
-from fairshot.data.files import refuse_overwriting
-from fairshot.data.forks import fork_safe
-from fairshot.data.reader import Location, Reader, Reading, Source
+from fairshot.io.files import refuse_overwriting
+from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.policy.policy import Policy
 from fairshot.ranking import workers
 from fairshot.reports import page
@@ -28,7 +27,6 @@ class Audit(Measured):
         return page.framed(page.report(self.study))
 
 
-@fork_safe
 def audit(
     lists: Source,
     *,

@@ -54,7 +54,8 @@ class Axis:
         """Round values that span the data."""
         if self.names:
             return [(-0.4, ""), *enumerate(self.names), (len(self.names) - 0.6, "")]
-        low, high = 0 if self.zero or self.root else float(values.min()), float(f"{values.max():.10g}")
+        low = 0 if self.zero or self.root else float(values.min())
+        high = float(f"{values.max():.10g}")
         span = high - low or abs(high) or 1
         unit = 10 ** math.floor(math.log10(span / 4))
         step = unit * next(factor for factor in (1, 2, 5, 10) if span / (unit * factor) <= 5)
@@ -90,7 +91,10 @@ class Chart:
         ]
         x_ticks = self.x.ticks(np.concatenate([np.asarray(one.x, float) for one in self.series]))
         y_ticks = self.y.ticks(np.concatenate(spans))
-        drawn, left, top, coloured = [], 8.0, _LEGEND_TOP, 0
+        drawn = []
+        left = 8.0
+        top = _LEGEND_TOP
+        coloured = 0
         for one, low, high in zip(self.series, spans[::2], spans[1::2], strict=True):
             colour = (
                 _GUIDE
@@ -100,7 +104,8 @@ class Chart:
             coloured += one.mark != "guide"
             name = one.name if len(one.name) <= 44 else one.name[:43] + "…"
             if name and left + 20 + _LETTER * len(name) > _WIDTH:
-                left, top = 8, top + _LEGEND_LINE
+                left = 8
+                top = top + _LEGEND_LINE
             columns = [
                 self.x.placed(one.x, x_ticks, _LEFT, _RIGHT),
                 *(self.y.placed(y, y_ticks, _BOTTOM, _TOP) for y in (one.y, low, high)),

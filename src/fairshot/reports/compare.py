@@ -9,10 +9,10 @@ from typing import Any
 import polars as pl
 
 from fairshot import progress as bars
-from fairshot.data.files import refuse_overwriting
-from fairshot.data.forks import fork_safe
-from fairshot.data.reader import Location, Reader, Reading, Source
 from fairshot.errors import FairshotError
+from fairshot.io.files import refuse_overwriting
+from fairshot.io.forks import ForkSafe
+from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.ranking import workers
 from fairshot.reports import page
 from fairshot.reports.evidence import Request, gather
@@ -21,7 +21,7 @@ from fairshot.reports.tables import figures_table, headline_keys
 from fairshot.reports.text_table import csv_text, form_of, write_text
 
 
-class Comparison(Study):
+class Comparison(Study, ForkSafe):
     """`audits` has each set's figures by name, and `differences` each later set's less the first's."""
 
     def __repr__(self) -> str:
@@ -59,7 +59,6 @@ class Comparison(Study):
         )
 
 
-@fork_safe
 def compare(
     lists: Sequence[Source] | Mapping[str, Source],
     *,

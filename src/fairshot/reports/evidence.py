@@ -13,8 +13,8 @@ from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.interactions import Pairs, read_interactions
 from fairshot.data.lists import Lists, read_lists
 from fairshot.data.providers import Providers
-from fairshot.data.reader import Location, Reader, Source
 from fairshot.errors import FairshotError, unknown
+from fairshot.io.reader import Location, Reader, Source
 from fairshot.metrics.exposure import Targets
 from fairshot.metrics.hits import GAINS
 from fairshot.policy.policy import Policy, load
@@ -101,13 +101,14 @@ def gather(reader: Reader, sources: Sequence[Source | Lists], request: Request) 
     likes = truth = truth and truth.likes()
     if truth and policy:
         require_shared("item", truth.name, truth.items.ids, "the policy's pool", policy.items.ids)
-        truth = truth.where(truth.items.rows_in(policy.items) >= 0)
+        truth = truth.where(policy.items.rows_of(truth.items) >= 0)
     for one in lists if truth else ():
         assert truth
         require_shared("user", one.name, one.users.ids, truth.name, truth.users.ids)
         require_shared("item", one.name, counted.ids, truth.name, truth.items.ids)
     items = Vocabulary.of(counted.ids, truth.items.ids) if truth else counted
-    users, past = truth and Vocabulary(truth.users.ids), _past(history, policy, items, request.warm_after)
+    users = truth and Vocabulary(truth.users.ids)
+    past = _past(history, policy, items, request.warm_after)
     return lists, Evidence(
         items=items,
         counted=counted.rows(items.ids) >= 0,
@@ -157,19 +158,21 @@ def _targets(reader: Reader, request: Request, policy: Policy | None) -> Targets
 def _past(history: Pairs | None, policy: Policy | None, items: Vocabulary, warm_after: int | None) -> Past | None:
     if history:
         users = Vocabulary(history.users.ids)
-        met, lengths = history.value_matrix(users, items), np.bincount(history.users.codes)
+        seen = history.value_matrix(users, items)
+        lengths = np.bincount(history.users.codes)
     elif policy:
-        rows, users = items.rows(policy.data.items.ids), policy.users
+        rows = items.rows(policy.data.items.ids)
+        users = policy.users
         moved = pairs_matrix(np.flatnonzero(rows >= 0), rows[rows >= 0], (len(rows), len(items)))
         quality, counts = (values @ moved for values in (policy.data.summed, policy.data.counts))
         return Past(
-            quality, counts, counts < (warm_after or policy.summary.warm_after), users, row_sizes(policy.data.met)
+            quality, counts, counts < (warm_after or policy.summary.warm_after), users, row_sizes(policy.data.seen)
         )
     else:
         return None
-    counts = column_sizes(met)
+    counts = column_sizes(seen)
     return Past(
-        summed_values(met),
+        summed_values(seen),
         counts,
         counts < (warm_after or (policy.summary.warm_after if policy else 1)),
         users,

@@ -7,17 +7,21 @@ from fairshot.reports.study import Study
 
 def finding(study: Study) -> list[str]:
     """Who is buried, what changes, and at what cost. What was measured is never mixed with what is expected."""
-    names, summary = list(study.audits), study.summary
+    names = list(study.audits)
+    summary = study.summary
     of_policy = summary is not None and names[0] == "Base"
     sentences = _reach(study, "fairshot" if of_policy else names[-1]) + _exposure(study)
     key = f"ndcg@{study.first.shown_cutoffs[-1]}"
     if key in study.first:
         accuracy = f"Accuracy ({key.upper()})"
-        before, after = study.first[key], study.last[key]
+        before = study.first[key]
+        after = study.last[key]
         change = f"changes by {relative(before, after)}" if before else f"goes from 0 to {after:.3f}"
         sentences.append(f"{accuracy} {change}." if len(names) > 1 else f"{accuracy} is {before:.3f}.")
     elif summary and summary.expected:
-        first, second, key = summary.expected.before, summary.expected.after, f"ndcg@{summary.k}"
+        first = summary.expected.before
+        second = summary.expected.after
+        key = f"ndcg@{summary.k}"
         expected = f"accuracy to change by {relative(first[key], second[key]) or '0%'}"
         if "mdg_zero_share" in first:
             shares = f"from {first['mdg_zero_share']:.1%} to {second['mdg_zero_share']:.1%}"
@@ -30,7 +34,8 @@ def finding(study: Study) -> list[str]:
 
 def _subject(study: Study) -> tuple[str, list[Measures]]:
     """The new items, where they are known; else all."""
-    past, counted = study.evidence.past, study.evidence.counted
+    past = study.evidence.past
+    counted = study.evidence.counted
     if study.first.ages:
         return "new items", [audit.ages["new"] for audit in (study.first, study.last)]
     return "new items" if past and past.new[counted].all() else "items", [study.first, study.last]
@@ -39,14 +44,15 @@ def _subject(study: Study) -> tuple[str, list[Measures]]:
 def _reach(study: Study, name: str) -> list[str]:
     items, sides = _subject(study)
     if "mdg_zero_share" in sides[0].figures:
-        total, fate = sides[0].counts["items"], "reach nobody who would like them"
-        shares, opening = (
-            [side.figures["mdg_zero_share"] for side in sides],
-            f"the {total:,} {items} that have a later match",
-        )
+        total = sides[0].counts["items"]
+        fate = "reach nobody who would like them"
+        shares = [side.figures["mdg_zero_share"] for side in sides]
+        opening = f"the {total:,} {items} that have a later match"
     elif "coverage" in sides[0].figures:
-        total, fate = sides[0].counts["catalogue_items"], "are in nobody's list"
-        shares, opening = [1 - side.figures["coverage"] for side in sides], f"the {total:,} {items}"
+        total = sides[0].counts["catalogue_items"]
+        fate = "are in nobody's list"
+        shares = [1 - side.figures["coverage"] for side in sides]
+        opening = f"the {total:,} {items}"
     else:
         return []
     before, after = (f"{round(share * total):,} ({share:.1%})" for share in shares)
@@ -63,7 +69,8 @@ def _exposure(study: Study) -> list[str]:
     summary = study.summary
     key, owners = ("provider_ermse", "Providers'") if "provider_ermse" in study.first else ("ermse", "Items'")
     if key in study.first and (summary is None or summary.method == "exposure"):
-        before, after = study.first[key], study.last[key]
+        before = study.first[key]
+        after = study.last[key]
         change = f"goes from {before:,.2f} to {after:,.2f}" if len(study.audits) > 1 else f"is {before:,.2f}"
         return [f"{owners} distance from their fair share of exposure (eRMSE) {change}."]
     if "coverage" not in study.first and "mdg_all" not in study.first:

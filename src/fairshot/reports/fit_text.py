@@ -32,7 +32,8 @@ def _table(title: str, change: Change, repaired: bool, note: str) -> TextTable:
 
 def fit_tables(summary: Summary) -> list[TextTable]:
     """What the fit expects on the pool, and what it saw on held-out likes."""
-    tables, mixed = [], 0 < summary.new_items < summary.pool_items
+    tables = []
+    mixed = 0 < summary.new_items < summary.pool_items
     note = "The MDG figures are those of the new items." if mixed else ""
     if summary.expected:
         title = f"Expected on the pool, not measured (budget {summary.max_loss:g}% of NDCG)"

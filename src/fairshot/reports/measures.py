@@ -21,7 +21,7 @@ class Measures:
     intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
 
-    def joined(self, other: "Measures", prefix: str = "") -> "Measures":
+    def joined(self, other: Measures, prefix: str = "") -> Measures:
         """These and the other's, whose names get the prefix."""
         return Measures(
             self.figures | {prefix + name: value for name, value in other.figures.items()},
@@ -78,7 +78,8 @@ def of_gains(gains: dict[int, Floats], seed: int) -> Measures:
 def of_exposure(exposure: Floats, targets: Floats | None, whole_catalogue: bool, seed: int) -> Measures:
     """Gini; eRMSE if there are targets; and coverage if the items in no list are known."""
     order = np.argsort(exposure, kind="stable")
-    ascending, wanted = exposure[order], (exposure if targets is None else targets)[order]
+    ascending = exposure[order]
+    wanted = (exposure if targets is None else targets)[order]
     names = ["ermse"] * (targets is not None) + ["gini"] + ["coverage"] * whole_catalogue
 
     def figures(draws: Ints) -> dict[str, Floats]:

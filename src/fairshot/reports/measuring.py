@@ -66,7 +66,8 @@ class _Sheet:
     """The lists' exposure, and the rank of each match, by item of the evidence."""
 
     def __init__(self, lists: Lists, evidence: Evidence, cutoffs: tuple[int, ...]) -> None:
-        self.evidence, self.cutoffs = evidence, cutoffs
+        self.evidence = evidence
+        self.cutoffs = cutoffs
         rows = evidence.items.rows(lists.items.ids)
         by_rank = (
             discount(lists.ranks)
@@ -132,9 +133,12 @@ class _Sheet:
 
 def measure(lists: Lists, evidence: Evidence, longest: int | None = None) -> Measured:
     """Every figure whose inputs were given. `longest` is a further cutoff, by default the longest list's length."""
-    own_longest, counted, seed = int(lists.ranks.max()), evidence.counted, evidence.seed
+    own_longest = int(lists.ranks.max())
+    counted = evidence.counted
+    seed = evidence.seed
     cutoffs = tuple(sorted({*CUTOFFS, longest or own_longest}))
-    sheet, notes = _Sheet(lists, evidence, cutoffs), list(evidence.notes)
+    sheet = _Sheet(lists, evidence, cutoffs)
+    notes = list(evidence.notes)
     targets = None if sheet.targets is None else sheet.targets[counted]
     counts = {
         "longest_list": longest or own_longest,
@@ -152,7 +156,8 @@ def measure(lists: Lists, evidence: Evidence, longest: int | None = None) -> Mea
         "new": evidence.past and evidence.past.new,
     }
     columns |= {"exposure": sheet.exposure, "target": sheet.targets}
-    gains, by_user = dict[int, Floats](), dict[int, Floats]()
+    gains = dict[int, Floats]()
+    by_user = dict[int, Floats]()
     if (hits := sheet.hits) and evidence.users:
         matched = hits.item_matches > 0
         gains = {
@@ -197,9 +202,11 @@ def _members(labels: pl.Series | None) -> Iterator[tuple[str, Ints]]:
 
 
 def _worst_group(groups: dict[str, Measures], cutoffs: tuple[int, ...]) -> Measures:
-    worst, matched = Measures(), [group for group in groups.values() if "mdg_all" in group.figures]
+    worst = Measures()
+    matched = [group for group in groups.values() if "mdg_all" in group.figures]
     for cutoff in cutoffs if matched else ():
-        key, figure = at_cutoff("mdg_min_group", cutoff), at_cutoff("mdg_all", cutoff)
+        key = at_cutoff("mdg_min_group", cutoff)
+        figure = at_cutoff("mdg_all", cutoff)
         group = min(matched, key=lambda group: group.figures[figure])
         worst.figures[key], worst.intervals[key] = group.figures[figure], group.intervals[figure]
     return worst
@@ -211,7 +218,8 @@ def _providers(sheet: _Sheet, gains: dict[int, Floats]) -> tuple[Measures, pl.Da
     assert evidence.providers
     kept = np.flatnonzero(evidence.providers.shares @ evidence.counted)
     shares = evidence.providers.shares[kept]
-    exposure, targets = shares @ sheet.exposure, sheet.targets_of(shares)
+    exposure = shares @ sheet.exposure
+    targets = sheet.targets_of(shares)
     measures = of_exposure(exposure, targets, True, evidence.seed)
     columns = {
         "provider": evidence.providers.names.gather(kept),

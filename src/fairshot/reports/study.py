@@ -29,7 +29,7 @@ class Study:
     evidence: Evidence
 
     @classmethod
-    def of(cls, lists: Mapping[str, Lists], evidence: Evidence) -> "Study":
+    def of(cls, lists: Mapping[str, Lists], evidence: Evidence) -> Study:
         longest = max(int(one.ranks.max()) for one in lists.values())
         names = bars.track(lists, "Auditing", len(lists))
         return cls({name: measure(lists[name], evidence, longest) for name in names}, evidence)
@@ -57,13 +57,15 @@ class Study:
 
     def history_lengths(self) -> Ints | None:
         """Of each matched user, where the interactions are known."""
-        past, users = self.evidence.past, self.evidence.users
+        past = self.evidence.past
+        users = self.evidence.users
         return np.r_[past.lengths, 0][past.users.rows(users.ids)] if past and users else None
 
 
 def lists_of(policy: Policy, users: Vocabulary | None = None, k: int | None = None) -> Lists:
     """A policy's lists, with no table of ids in between."""
-    users, summary = users or policy.users, policy.summary
+    users = users or policy.users
+    summary = policy.summary
     ranked = Ranker.of(policy).lists(
         policy.users.rows(users.ids), id_keys(users.ids, "user", summary.seed), k or summary.k
     )

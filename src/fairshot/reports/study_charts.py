@@ -68,11 +68,9 @@ def _targets(study: Study) -> list[Chart]:
     first = next(iter(tables.values()))
     if "target" not in first:
         return []
-    title, exposure, top = (
-        f"Each {owners}'s exposure against its target",
-        Axis("Exposure (square-root scale)", root=True),
-        float(first["target"].to_numpy().max()),
-    )
+    title = f"Each {owners}'s exposure against its target"
+    exposure = Axis("Exposure (square-root scale)", root=True)
+    top = float(first["target"].to_numpy().max())
     if first["target"].n_unique() == 1:
         series = [sorted_curve(name, table["exposure"].to_numpy()) for name, table in tables.items()]
         guide = Series("Target: an equal share", [0, 1], [top, top], "guide")
@@ -116,7 +114,8 @@ def _lorenz(study: Study) -> Chart:
 
 def trade_charts(summary: Summary) -> list[Chart]:
     """The strengths that the fit tried, and the one that it chose."""
-    change, accuracy = summary.expected or summary.holdout, f"ndcg@{summary.k}"
+    change = summary.expected or summary.holdout
+    accuracy = f"ndcg@{summary.k}"
     if not (change and summary.frontier and (base := change.before[accuracy])):
         return []
     key = next(name for name in ("provider_ermse", "ermse", "mdg_min10") if name in change.after)

@@ -111,7 +111,8 @@ def provider_tables(study: Study) -> list[TextTable]:
     tables = [audit.by_provider for audit in study.audits.values() if audit.by_provider is not None]
     if not tables:
         return []
-    first, aimed = tables[0], "target" in tables[0]
+    first = tables[0]
+    aimed = "target" in tables[0]
     gaps = (pl.col("exposure") - (pl.col("target") if aimed else 0)).abs()
     rows = [
         [
@@ -134,7 +135,8 @@ def user_tables(study: Study) -> list[TextTable]:
     """What users lose from the first lists to each of the others."""
     if not study.differences or not study.first.by_user:
         return []
-    cutoff, lengths = study.first.shown_cutoffs[-1], study.history_lengths()
+    cutoff = study.first.shown_cutoffs[-1]
+    lengths = study.history_lengths()
     before, *others = (audit.by_user[cutoff] for audit in study.audits.values())
     tenth = max(1, len(before) // 10)
 

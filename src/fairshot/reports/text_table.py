@@ -6,9 +6,9 @@ from pathlib import Path
 
 import polars as pl
 
-from fairshot.data.files import replacing
-from fairshot.data.formulas import guarded
 from fairshot.errors import FairshotError
+from fairshot.io.files import replacing
+from fairshot.io.formulas import guarded
 
 _LATEX = {
     "\\": r"\textbackslash{}",

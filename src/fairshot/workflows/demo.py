@@ -2,20 +2,19 @@
 
 from pathlib import Path
 
-from fairshot.data.files import replacing
-from fairshot.data.forks import fork_safe
-from fairshot.data.reader import Location
 from fairshot.errors import FairshotError
+from fairshot.io.files import replacing
+from fairshot.io.reader import Location
 from fairshot.workflows.generated import generate_shop
 from fairshot.workflows.run import Run, run
 
 PREFACE = "This is a generated bookshop with popularity bias. Its data is made up; the pipeline is the real one."
 
 
-@fork_safe
 def demo(out: Location = "fairshot-demo", *, threads: int | None = None, progress: bool = True) -> Run:
     """Run on a generated shop, and leave its three tables in `out`/generated to try other commands on."""
-    folder, shop = Path(out), generate_shop()
+    folder = Path(out)
+    shop = generate_shop()
     if folder.is_dir() and any(folder.iterdir()) and not _is_demo(folder):
         raise FairshotError(f"{folder} holds something other than a demo. Choose a new or empty folder for --out.")
     result = run(

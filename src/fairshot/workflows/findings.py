@@ -6,7 +6,7 @@ from pathlib import Path
 
 import polars as pl
 
-from fairshot.data.files import claim_folder
+from fairshot.io.files import claim_folder
 from fairshot.reports import page
 from fairshot.reports.page import Section
 from fairshot.reports.text_table import csv_text, write_text

@@ -36,7 +36,8 @@ class Shop:
 def generate_shop(users: int = 4000, items: int = 2000, seed: int = 0) -> Shop:
     """Readers have tastes in genres, themes and age. A few genres and authors draw most of the likes."""
     generator = np.random.default_rng(seed)
-    genres, words = np.array(list(_GENRES)), np.array([themes.split() for themes in _GENRES.values()])
+    genres = np.array(list(_GENRES))
+    words = np.array([themes.split() for themes in _GENRES.values()])
     authors = max(1, items // _BOOKS_AN_AUTHOR)
     author = generator.integers(authors, size=items)
     genre = generator.integers(len(genres), size=authors)[author]
@@ -50,7 +51,8 @@ def generate_shop(users: int = 4000, items: int = 2000, seed: int = 0) -> Shop:
     likes = []
     for block in workers.blocks(users, 512):
         size = block.stop - block.start
-        taste, interest = generator.normal(0, 1.1, (size, len(genres))), generator.normal(0, 0.4, (size, *words.shape))
+        taste = generator.normal(0, 1.1, (size, len(genres)))
+        interest = generator.normal(0, 0.4, (size, *words.shape))
         utility = (
             appeal + 0.7 * taste[:, genre] + 0.3 * taste[:, second] + generator.normal(0, 0.4, (size, 1)) * recency
         )

@@ -6,12 +6,11 @@ import numpy as np
 from scipy import sparse
 
 from fairshot.arrays import column_sizes
-from fairshot.data.forks import fork_safe
-from fairshot.data.frames import as_kind, kind_of
 from fairshot.data.ids import Vocabulary
 from fairshot.data.interactions import read_interactions
-from fairshot.data.reader import Reader, Reading, Source
 from fairshot.errors import FairshotError, unknown
+from fairshot.io.frames import as_kind, kind_of
+from fairshot.io.reader import Reader, Reading, Source
 from fairshot.policy.batch import list_rows
 from fairshot.policy.options import Options
 from fairshot.ranking import workers
@@ -22,7 +21,6 @@ from fairshot.ranking.ties import Ties, id_keys
 KINDS = "optimal", "random", "popular"
 
 
-@fork_safe
 def reference_lists(
     kind: str,
     truth: Source,
@@ -40,17 +38,18 @@ def reference_lists(
         raise unknown("reference", kind, KINDS)
     if kind == "popular" and interactions is None:
         raise FairshotError("The popular reference needs --interactions.")
-    options, reader = Options.parse({"k": k, "seed": seed}), Reader(**reading)
+    options = Options.parse({"k": k, "seed": seed})
+    reader = Reader(**reading)
     tables = [read_interactions(reader, truth, "truth").likes()]
     tables += [] if interactions is None else [read_interactions(reader, interactions, "interactions", tables[0].known)]
     reader.finish()
     users, items = (Vocabulary.of(*(table.known[side] for table in tables)) for side in ("user", "item"))
-    matches, *met = (table.matrix(users, items) for table in tables)
-    scores = column_sizes(met[0]) if kind == "popular" else np.zeros(len(items))
+    matches, *seen = (table.matrix(users, items) for table in tables)
+    scores = column_sizes(seen[0]) if kind == "popular" else np.zeros(len(items))
     each = sparse.eye_array(len(items), dtype=np.float32, format="csr")
     terms = Terms(matches, each, each) if kind == "optimal" else None
     scorer = Product(np.ones((len(users), 1), np.float32), scores.astype(np.float32)[:, None], terms)
     ties = Ties(id_keys(users.ids, "user", options.seed), id_keys(items.ids, "item", options.seed))
     with workers.using(None):
-        ranked = rank(scorer, options.k, ties, barred=met[0] if met else None)
+        ranked = rank(scorer, options.k, ties, excluded=seen[0] if seen else None)
     return as_kind(list_rows(ranked, users.ids, items.ids), kind_of(truth) or "polars")

@@ -11,7 +11,7 @@ from fairshot.data.ids import Vocabulary
 from fairshot.metrics.hits import discount
 from fairshot.policy.policy import Policy
 from fairshot.ranking import workers
-from fairshot.ranking.pair_kernels import among
+from fairshot.ranking.kernels.pairs import among
 from fairshot.reports.study import lists_of
 
 _OPENING_ITEMS, _KNOWN_LIKES, _VISITS = 0.5, 0.5, 0.5  # Shares.
@@ -29,9 +29,10 @@ class World:
     seed: int
 
     @classmethod
-    def drawn(cls, data: Dataset, catalogue: pl.DataFrame, rounds: int, seed: int) -> "World":
+    def drawn(cls, data: Dataset, catalogue: pl.DataFrame, rounds: int, seed: int) -> World:
         """Items arrive in the first half of the rounds, so that the last still have time to be found."""
-        generator, likes = np.random.default_rng([seed, 0]), data.likes
+        generator = np.random.default_rng([seed, 0])
+        likes = data.likes
         opening = generator.random(len(data.items)) < _OPENING_ITEMS
         arrivals = np.where(opening, -1, generator.integers((rounds + 1) // 2, size=len(opening)))
         known = kept_entries(likes, opening[likes.indices] & (generator.random(likes.nnz) < _KNOWN_LIKES))
@@ -48,13 +49,13 @@ class World:
 
     def play(self, policy: Policy) -> pl.DataFrame:
         """The figures after each round. Every policy meets the same visitors, who look at the same slots."""
-        data, k = self.data, policy.summary.k
-        generator, clicks, first = (
-            np.random.default_rng([self.seed, 1]),
-            np.zeros(len(data.items)),
-            np.full(len(data.items), self.rounds),
-        )
-        audiences, records = column_sizes(data.likes), []
+        data = self.data
+        k = policy.summary.k
+        generator = np.random.default_rng([self.seed, 1])
+        clicks = np.zeros(len(data.items))
+        first = np.full(len(data.items), self.rounds)
+        audiences = column_sizes(data.likes)
+        records = []
         for round_ in range(self.rounds):
             visitors = np.flatnonzero((generator.random(len(data.users)) < _VISITS) & (row_sizes(data.likes) > 0))
             lists = lists_of(policy, Vocabulary(data.users.ids.gather(visitors)))

@@ -5,10 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from fairshot import progress as bars
-from fairshot.data.files import refuse_overwriting
-from fairshot.data.forks import fork_safe
-from fairshot.data.reader import Location, Reader, Reading, Source
 from fairshot.errors import FairshotError
+from fairshot.io.files import refuse_overwriting
+from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.policy.batch import Served
 from fairshot.policy.fit import fit
 from fairshot.policy.policy import Policy
@@ -51,7 +50,6 @@ def _check_folder(out: Path) -> None:
         )
 
 
-@fork_safe
 def run(
     interactions: Source,
     *,

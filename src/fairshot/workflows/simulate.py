@@ -9,14 +9,13 @@ import polars as pl
 
 from fairshot import progress as bars
 from fairshot.data.catalogue import read_catalogue
-from fairshot.data.files import refuse_overwriting
-from fairshot.data.forks import fork_safe
 from fairshot.data.inputs import Sources, read_inputs
-from fairshot.data.reader import Location, Reader, Reading, Source
 from fairshot.errors import FairshotError, unknown
 from fairshot.fairness import METHODS
+from fairshot.io.files import refuse_overwriting
+from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.metrics.intervals import mean_interval
-from fairshot.models.features import item_features
+from fairshot.models.features.encoders import item_features
 from fairshot.policy.options import Options
 from fairshot.policy.preparation import prepare
 from fairshot.ranking import workers
@@ -49,7 +48,6 @@ _HOW = (
 )
 
 
-@fork_safe
 def simulate(
     interactions: Source,
     *,

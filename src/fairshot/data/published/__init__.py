@@ -5,17 +5,17 @@ from pathlib import Path
 
 import polars as pl
 
-from fairshot.data.files import claim_folder
-from fairshot.data.forks import fork_safe
-from fairshot.data.output import write_table
 from fairshot.data.published import layouts
 from fairshot.data.published.downloads import DOWNLOADS, fetch
-from fairshot.data.reader import Location
 from fairshot.errors import FairshotError, unknown
+from fairshot.io.files import claim_folder
+from fairshot.io.forks import ForkSafe
+from fairshot.io.output import write_table
+from fairshot.io.reader import Location
 
 
 @dataclass(frozen=True)
-class Published:
+class Published(ForkSafe):
     """`user_id, item_id` with any `rating` or `weight` and `timestamp`; and `item_id` with content."""
 
     interactions: pl.DataFrame
@@ -41,7 +41,6 @@ LOADERS = {
 _ALSO_NEEDS = {"ml-1m": ["ml-20m"]}  # For the tag genome.
 
 
-@fork_safe
 def load_dataset(name: str, data: Location, *, download: bool = False, mirror: str | None = None) -> Published:
     """Read a data set from the publisher's files, in or under the folder `data`.
 

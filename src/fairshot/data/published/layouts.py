@@ -9,8 +9,8 @@ from scipy import sparse
 
 from fairshot.arrays import entry_rows
 from fairshot.data.catalogue import read_catalogue
-from fairshot.data.reader import Reader
 from fairshot.errors import FairshotError
+from fairshot.io.reader import Reader
 
 Tables = tuple[pl.DataFrame, pl.DataFrame]
 
@@ -72,7 +72,8 @@ def _counted_lists(path: Path, row: str, entry: str) -> pl.DataFrame:
 
 def movielens_100k(folder: Folder) -> Tables:
     ratings = folder.need("u.data")
-    films, genres = _items(folder.need("u.item", ratings), _LATIN), _lines(folder.need("u.genre", ratings))
+    films = _items(folder.need("u.item", ratings), _LATIN)
+    genres = _lines(folder.need("u.genre", ratings))
     flags = [
         pl.when(pl.col(str(at)) == "1").then(pl.lit(line.split("|")[0]))
         for at, line in enumerate(filter(None, genres), 6)
@@ -155,7 +156,8 @@ def xing(folder: Folder) -> Tables:
 def amazon_magazine(folder: Folder) -> Tables:
     """Rated magazines that the metadata lacks are kept, with no content."""
     path = folder.need("Magazine_Subscriptions.csv")
-    ratings, described = _pairs(path, "2", "1"), _items(folder.need("meta_Magazine_Subscriptions.json.gz", path))
+    ratings = _pairs(path, "2", "1")
+    described = _items(folder.need("meta_Magazine_Subscriptions.json.gz", path))
     described = described.select("item_id", "title", "brand", "category", "description")
     return ratings, ratings.select(pl.col("item_id").unique()).join(
         described, on="item_id", how="full", coalesce=True

@@ -8,11 +8,11 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from scipy import special
 
-from fairshot.data.headers import RANK
 from fairshot.data.ids import require_shared
-from fairshot.data.reader import Reader, Reading
 from fairshot.errors import FairshotError
 from fairshot.integrations.spark import frames
+from fairshot.io.headers import RANK
+from fairshot.io.reader import Reader, Reading
 from fairshot.metrics.exposure import Targets
 from fairshot.metrics.intervals import LEVEL
 from fairshot.metrics.ndcg import ideal_dcg
@@ -63,10 +63,8 @@ def _exposure(shown: pl.DataFrame, history: DataFrame | None, seed: int) -> Meas
     if history is None:
         return of_exposure(shown.sort("item_id")["exposure"].to_numpy(), None, False, seed)
     items = shown.join(frames.item_totals(history), "item_id", "full", coalesce=True).fill_null(0).sort("item_id")
-    exposure, shares = (
-        items["exposure"].to_numpy(),
-        Targets().defined_shares(items["values"].to_numpy(), items["users"].to_numpy()),
-    )
+    exposure = items["exposure"].to_numpy()
+    shares = Targets().defined_shares(items["values"].to_numpy(), items["users"].to_numpy())
     return of_exposure(exposure, shares * exposure.sum(), True, seed)
 
 
@@ -80,7 +78,8 @@ def _accuracy(matches: DataFrame, listed: DataFrame, cutoffs: tuple[int, ...]) -
     users, *moments = by_user.agg(sql.count("*"), *map(sql.avg, names), *map(sql.stddev_pop, names)).collect()[0]
     if not users or (not any(moments) and matches.join(listed, "user_id", "semi").isEmpty()):
         raise FairshotError("The lists table and the truth table have no user id in common.")
-    means, unit = dict(zip(names, moments, strict=False)), float(special.ndtri((1 + LEVEL) / 2)) / users**0.5
+    means = dict(zip(names, moments, strict=False))
+    unit = float(special.ndtri((1 + LEVEL) / 2)) / users**0.5
     intervals = {
         name: (means[name] - unit * spread, means[name] + unit * spread)
         for name, spread in zip(names, moments[len(names) :], strict=True)

@@ -9,16 +9,17 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from fairshot.data.inputs import Sources
-from fairshot.data.reader import Reader, Reading, Source
 from fairshot.errors import FairshotError
 from fairshot.integrations.spark import frames
 from fairshot.integrations.spark.policy import SparkPolicy, mapped
 from fairshot.integrations.spark.user_rows import USER_SCHEMA, Newcomers
+from fairshot.io.reader import Reader, Reading, Source
 from fairshot.policy.options import Options
 from fairshot.policy.preparation import prepare
 from fairshot.ranking import workers
 
-_MODELS, _METHODS = (None, "content", "knn"), (None, "opportunity", "exposure", "none")
+_MODELS = (None, "content", "knn")
+_METHODS = (None, "opportunity", "exposure", "none")
 
 
 def fit(
@@ -43,7 +44,9 @@ def fit(
     reader = Reader(**{name: options.pop(name) for name in Reading.__annotations__ if name in options}, strict=False)
     plain = Options.parse(options | {"min_rating": reader.min_rating})
     if isinstance(model, ALSModel):
-        user_vectors, item_vectors, model = model.userFactors, model.itemFactors, None
+        user_vectors = model.userFactors
+        item_vectors = model.itemFactors
+        model = None
     if model not in _MODELS or method not in _METHODS:
         raise FairshotError(
             f"On Spark the model is {' or '.join(_MODELS[1:])}, and the method {', '.join(_METHODS[1:])}."
@@ -80,7 +83,8 @@ def fit(
             reader, sources, plain, model=model, method=method, settings=set, ignore_columns=ignore_column
         )
         policy, repair = prepared.repaired(method, set)
-        trained, job = policy.parts[0], prepared.job
+        trained = policy.parts[0]
+        job = prepared.job
         if trained and (mapping := trained.mapping(job.lesson())) is None:
             raise FairshotError("The catalogue has no content to learn from. Give a fitted Spark ALS as the model.")
     newcomers = Newcomers(

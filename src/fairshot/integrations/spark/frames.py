@@ -5,10 +5,10 @@ from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
 from pyspark.sql.types import FractionalType
 
-from fairshot.data.headers import Role
-from fairshot.data.reader import Reader
-from fairshot.data.tables import Table
 from fairshot.errors import FairshotError
+from fairshot.io.headers import Role
+from fairshot.io.reader import Reader
+from fairshot.io.tables import Table
 
 
 def headers(frame: DataFrame, label: str) -> Table:

@@ -13,9 +13,9 @@ from pyspark.sql.types import StructType
 
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.interactions import Ids, read_ids
-from fairshot.data.reader import Reader, Reading
 from fairshot.integrations.spark import frames
 from fairshot.integrations.spark.user_rows import LIST_SCHEMA, USER_SCHEMA, ItemSide, user_rows
+from fairshot.io.reader import Reader, Reading
 from fairshot.policy.policy import Policy
 from fairshot.policy.ranker import list_length
 
@@ -28,11 +28,12 @@ def _arrow_schema(schema: str) -> Any:
     return to_arrow_schema(struct)
 
 
-def mapped(
+def mapped[Shared](
     frame: DataFrame, shared: Shared, work: Callable[[Shared, pl.DataFrame], pl.DataFrame], schema: str
 ) -> DataFrame:
     """`work` on each batch of rows, with `shared` broadcast."""
-    broadcast, arrow = frame.sparkSession.sparkContext.broadcast(shared), _arrow_schema(schema)
+    broadcast = frame.sparkSession.sparkContext.broadcast(shared)
+    arrow = _arrow_schema(schema)
 
     def each(batches: Iterable[Any]) -> Iterator[Any]:
         for batch in batches:
@@ -59,7 +60,10 @@ class SparkPolicy:
         **reading: Unpack[Reading],
     ) -> DataFrame:
         """The lists, as `user_id, item_id, rank, score, fallback`. The options are those of `Policy.recommend`."""
-        reader, length, rows, pool = Reader(**reading), list_length(self.local, k), self.users, self.local.items
+        reader = Reader(**reading)
+        length = list_length(self.local, k)
+        rows = self.users
+        pool = self.local.items
         if users is not None:
             rows = (
                 users.select(frames.ids(users, "users", reader.user.or_bare_id()))
@@ -69,11 +73,11 @@ class SparkPolicy:
         if exclude is None:
             rows = rows.withColumn("excluded", sql.array().cast("array<string>"))
         else:
-            barred = exclude.select(
+            excluded = exclude.select(
                 frames.ids(exclude, "exclusions", reader.user), frames.ids(exclude, "exclusions", reader.item)
             )
             rows = rows.join(
-                barred.groupBy("user_id").agg(sql.collect_set("item_id").alias("excluded")), "user_id", "left"
+                excluded.groupBy("user_id").agg(sql.collect_set("item_id").alias("excluded")), "user_id", "left"
             )
         columns = None
         if candidates is not None:
@@ -89,9 +93,7 @@ class SparkPolicy:
 def distribute(policy: Policy, spark: SparkSession) -> SparkPolicy:
     """Spread the users of a policy that was fitted on one machine."""
     ItemSide.of(policy)  # Refuses what cannot be.
-    scorer, scored = (
-        policy.scorer.for_users(np.arange(len(policy.scored_rows))),
-        policy.scorer_rows < len(policy.scored_rows),
-    )
+    scorer = policy.scorer.for_users(np.arange(len(policy.scored_rows)))
+    scored = policy.scorer_rows < len(policy.scored_rows)
     rows = user_rows(policy.users.ids, scorer, scored, policy.seen).to_arrow().cast(_arrow_schema(USER_SCHEMA))
     return SparkPolicy(policy, spark.createDataFrame(rows).repartition(2 * spark.sparkContext.defaultParallelism))

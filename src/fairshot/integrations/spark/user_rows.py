@@ -54,7 +54,8 @@ def _flat(lists: pl.Series) -> tuple[Ints, pl.Series]:
 
 def _vectors(lists: pl.Series, width: int) -> Floats:
     """Zeros where there is none."""
-    (rows, values), vectors = _flat(lists), np.zeros((len(lists), width), np.float32)
+    rows, values = _flat(lists)
+    vectors = np.zeros((len(lists), width), np.float32)
     if not np.isin(np.bincount(rows), (0, width)).all():
         raise FairshotError(f"Some user vectors are not {width} wide, as the policy's are.")
     vectors[rows[::width]] = values.to_numpy().reshape(-1, width)
@@ -71,14 +72,15 @@ class ItemSide:
     seed: int
 
     @classmethod
-    def of(cls, policy: Contents) -> "ItemSide":
+    def of(cls, policy: Contents) -> ItemSide:
         if policy.scorer.offers is not None:
             raise FairshotError("A policy fitted from scores cannot be spread over a cluster.")
         return cls(policy.items, policy.item_keys, policy.scorer.for_users(np.array([-1])), policy.summary.seed)
 
     def lists(self, rows: pl.DataFrame, k: int, candidates: Ints | None) -> pl.DataFrame:
         """The lists of these users, less any item ids in their `excluded`."""
-        count, scorer = rows.height, self.scorer
+        count = rows.height
+        scorer = self.scorer
         terms = scorer.terms
         if terms:
             owners, columns = _flat(rows["history"])
@@ -88,11 +90,12 @@ class ItemSide:
         scorer = Product(
             np.vstack([_vectors(rows["vector"], scorer.users.shape[1]), scorer.users]), scorer.items, terms
         )
-        (owners, seen), (barred_owners, barred) = _flat(rows["seen"]), _flat(rows["excluded"])
-        columns_barred = self.items.rows(barred)
-        known = columns_barred >= 0
+        owners, seen = _flat(rows["seen"])
+        excluded_owners, excluded = _flat(rows["excluded"])
+        excluded_columns = self.items.rows(excluded)
+        known = excluded_columns >= 0
         closed = pairs_matrix(
-            np.r_[owners, barred_owners[known]], np.r_[seen.to_numpy(), columns_barred[known]], scorer.shape
+            np.r_[owners, excluded_owners[known]], np.r_[seen.to_numpy(), excluded_columns[known]], scorer.shape
         )
         scored = rows["vector"].list.len().fill_null(0).to_numpy() > 0
         ranker = Ranker(
@@ -115,10 +118,14 @@ class Newcomers:
 
     def rows(self, histories: pl.DataFrame) -> pl.DataFrame:
         """From `user_id`, the ids of the items that they have `met`, whether they `liked` each, and any `vector`."""
-        problem, ids, model = self.problem, histories["user_id"], self.problem.scorer
-        (owners, item_ids), shape = _flat(histories["met"]), (len(ids), len(self.items))
-        columns, liked = self.items.rows(item_ids), _flat(histories["liked"])[1].to_numpy().astype(bool)
-        met, likes = (
+        problem = self.problem
+        ids = histories["user_id"]
+        model = self.problem.scorer
+        owners, item_ids = _flat(histories["met"])
+        shape = (len(ids), len(self.items))
+        columns = self.items.rows(item_ids)
+        liked = _flat(histories["liked"])[1].to_numpy().astype(bool)
+        seen, likes = (
             pairs_matrix(owners[kept], columns[kept], shape) for kept in (columns >= 0, liked & (columns >= 0))
         )
         history = likes[:, problem.warm_rows]
@@ -130,9 +137,9 @@ class Newcomers:
             problem,
             scorer=scorer,
             likes=likes[rows],
-            met=met[rows],
+            seen=seen[rows],
             user_keys=id_keys(ids.gather(rows), "user", problem.seed),
         )
         with workers.using(1):
             fair = self.repair(problem) if self.repair and len(rows) else problem.base
-        return user_rows(ids, fair, scored, met[:, problem.pool_rows])
+        return user_rows(ids, fair, scored, seen[:, problem.pool_rows])

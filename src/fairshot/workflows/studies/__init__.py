@@ -3,9 +3,8 @@
 from pathlib import Path
 
 from fairshot import progress as bars
-from fairshot.data.forks import fork_safe
-from fairshot.data.reader import Location
 from fairshot.errors import FairshotError, unknown
+from fairshot.io.reader import Location
 from fairshot.ranking import workers
 from fairshot.workflows.findings import Findings, claim
 from fairshot.workflows.studies import twix, zhu2021
@@ -13,7 +12,6 @@ from fairshot.workflows.studies import twix, zhu2021
 STUDIES = {"zhu2021": zhu2021.reproduce, "twix": twix.reproduce}
 
 
-@fork_safe
 def reproduce(
     study: str,
     *,

@@ -13,9 +13,9 @@ from fairshot.arrays import Floats, Sparse, column_sizes, row_sizes, sample, wit
 from fairshot.data.inputs import Sources, read_inputs
 from fairshot.data.interactions import read_interactions
 from fairshot.data.published import load_dataset
-from fairshot.data.reader import Reader
 from fairshot.data.splits import random_split
 from fairshot.errors import FairshotError
+from fairshot.io.reader import Reader
 from fairshot.metrics.exposure import Targets, exposure_figures, exposure_of
 from fairshot.metrics.hits import discount
 from fairshot.metrics.holdout import Holdout
@@ -35,7 +35,9 @@ from fairshot.workflows.findings import Findings
 from fairshot.workflows.studies.published import TWIX
 
 _DATA = {"MovieLens": "ml-100k", "Amazon": "amazon-magazine", "LastFM": "lastfm"}
-_KS, _WIDTHS, _RUNS = (3, 5, 7, 15), (10, 25, 50, 75), 5
+_KS = (3, 5, 7, 15)
+_WIDTHS = (10, 25, 50, 75)
+_RUNS = 5
 _AMAZON_SAMPLE = 40_000
 _EXPOSURE_BUDGET = 25
 _MODELS = "mf", "twix, published", "twix, ranked", "als, exposure", "random", "popular"
@@ -44,7 +46,8 @@ _MODELS = "mf", "twix, published", "twix, ranked", "als, exposure", "random", "p
 def reproduce(folder: Path, quick: bool, runs: int = _RUNS) -> Findings:
     """With `quick`: one run of one cell of the grid, on the first data set that is there."""
     ks, widths, runs = ((15,), (25,), 1) if quick else (_KS, _WIDTHS, runs)
-    records, skipped = list[dict[str, object]](), []
+    records = list[dict[str, object]]()
+    skipped = []
     for name, published in _DATA.items():
         try:
             if quick and records:
@@ -71,11 +74,12 @@ def _cell(pairs: pl.DataFrame, run: int, width: int, ks: tuple[int, ...]) -> Ite
     sources = Sources(parts.interactions, pairs.select(pl.col("item_id").unique()))
     data = read_inputs(Reader(), sources, ignore_columns=(), provider=None, quality=None).data
     test = read_interactions(Reader(), parts.test, "test").value_matrix(data.users, data.items)
-    lesson, everyone = Job(data, None, Options(seed=run)).lesson(), np.ones((len(data.users), 1), np.float32)
+    lesson = Job(data, None, Options(seed=run)).lesson()
+    everyone = np.ones((len(data.users), 1), np.float32)
     scorers = {
         "mf": Mf(factors=width).train(lesson, None).scorer,
         "random": Product(everyone, np.zeros((len(data.items), 1), np.float32)),
-        "popular": Product(everyone, column_sizes(data.met).astype(np.float32)[:, None]),
+        "popular": Product(everyone, column_sizes(data.seen).astype(np.float32)[:, None]),
     }
     for k in ks:
         for objective in "published", "ranked":
@@ -86,9 +90,9 @@ def _cell(pairs: pl.DataFrame, run: int, width: int, ks: tuple[int, ...]) -> Ite
         policy = prepare(Reader(), sources, options, model="als", settings={"factors": width}).policy("exposure")
         scorers["als, exposure"] = policy.scorer.for_users(policy.scorer_rows)
         matched = np.flatnonzero(row_sizes(test))
-        holdout = Holdout(matched, test[matched], data.met[matched], (k,), len(data.items))
+        holdout = Holdout(matched, test[matched], data.seen[matched], (k,), len(data.items))
         for model in _MODELS:
-            exposure = exposure_of(rank(scorers[model], k, barred=data.met).columns, len(data.items))
+            exposure = exposure_of(rank(scorers[model], k, excluded=data.seen).columns, len(data.items))
             yield {
                 "model": model,
                 "k": k,
@@ -101,7 +105,8 @@ def _cell(pairs: pl.DataFrame, run: int, width: int, ks: tuple[int, ...]) -> Ite
 def rated_ndcg(scorer: Product, test: Sparse, k: int) -> float:
     """NDCG@k when each user's test items alone are ranked, with their values as the gains."""
     offered = replace(scorer, offers=with_data(test, np.zeros(test.nnz, np.float32)))
-    columns, ideal = rank(offered, k).columns, rank(Ragged(test.indptr, test.data), k).scores
+    columns = rank(offered, k).columns
+    ideal = rank(Ragged(test.indptr, test.data), k).scores
     rows, places = np.nonzero(columns >= 0)
     gains = np.bincount(rows, test[rows, columns[rows, places]] * discount(places + 1), test.shape[0])
     best: Floats = np.maximum(ideal, 0) @ discount(np.arange(1, ideal.shape[1] + 1))
@@ -109,7 +114,8 @@ def rated_ndcg(scorer: Product, test: Sparse, k: int) -> float:
 
 
 def _findings(results: pl.DataFrame, skipped: list[str]) -> Findings:
-    charts, rows = [], []
+    charts = []
+    rows = []
     for number, name in enumerate(_DATA, 3):
         found = results.filter(data=name)
         for (k,), part in found.group_by("k", maintain_order=True):
@@ -127,7 +133,8 @@ def _findings(results: pl.DataFrame, skipped: list[str]) -> Findings:
                 )
             )
         for model in _MODELS if found.height else ():
-            own, theirs = found.filter(model=model), TWIX.get((name, model))
+            own = found.filter(model=model)
+            theirs = TWIX.get((name, model))
             ours = [
                 (own[key].to_numpy().mean(), own[key].to_numpy().std())
                 for key in ("ndcg_all_unseen", "ndcg_rated_only", "ermse")

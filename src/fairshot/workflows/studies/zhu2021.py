@@ -10,9 +10,9 @@ from fairshot import progress as bars
 from fairshot.data.inputs import Sources
 from fairshot.data.lists import Lists, read_lists
 from fairshot.data.published import load_dataset
-from fairshot.data.reader import Reader, Source
 from fairshot.data.splits import cold_split
 from fairshot.errors import FairshotError
+from fairshot.io.reader import Reader, Source
 from fairshot.policy.options import Options
 from fairshot.policy.preparation import Prepared, prepare
 from fairshot.reports.evidence import Request, gather
@@ -93,7 +93,8 @@ def _rows(data: _Data, model: str, quick: bool) -> Iterator[Row]:
     prepared, origin = _prepared(data, model, quick)
     for method in bars.track(METHODS, f"{data.name}, {model}", len(METHODS)):
         # The paper tunes each strength by hand. Here the budget is the share of NDCG@30 that its row gives up.
-        theirs, base = ZHU.get((data.name, model, method)), ZHU[data.name, model, "none"]
+        theirs = ZHU.get((data.name, model, method))
+        base = ZHU[data.name, model, "none"]
         budget = round(100 * (1 - theirs[1] / base[1]), 1) if theirs else None
         yield data.row(model, method, lists_of(prepared.policy(method, max_loss=budget)), origin)
     for method, (name, values) in _SWEEPS.items() if (data.name, model) == ("ML1M", "heater") else ():
@@ -105,7 +106,9 @@ def _rows(data: _Data, model: str, quick: bool) -> Iterator[Row]:
 
 def reproduce(folder: Path, quick: bool) -> Findings:
     """With `quick`: Heater alone, where its vectors are at hand, and the two ends of each sweep."""
-    rows, sizes, skipped = list[Row](), {}, []
+    rows = list[Row]()
+    sizes = {}
+    skipped = []
     for name in _DATA:
         try:
             data = _find(name, folder)

@@ -35,7 +35,8 @@ class Row:
 def findings(rows: list[Row], sizes: dict[str, tuple[int, ...]], skipped: list[str]) -> Findings:
     """A table or figure with no run behind it is left out."""
     main = [row for row in rows if row.strength is None]
-    films, heater = [row for row in main if row.data == "ML1M"], [row for row in main if row.model == "heater"]
+    films = [row for row in main if row.data == "ML1M"]
+    heater = [row for row in main if row.model == "heater"]
     bases = [row for row in films if row.method == "none"]
     tables = [
         _sizes(sizes),

@@ -1,0 +1,55 @@
+"""Columns of ids, and the rule by which two of them join."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+
+from fairshot.arrays import Flags, Ints
+
+_JOINED = 2**24
+FLOAT_SPELLING = r"^(-?\d+)\.0+$"
+
+
+def whole(ids: pl.Series) -> pl.Series:
+    """The ids with `4100.0` as `4100`."""
+    return ids.str.replace(FLOAT_SPELLING, "${1}")
+
+
+def _positions(ids: pl.Series, among: pl.Series) -> Ints:
+    first = pl.DataFrame({"id": among}).with_row_index("row").unique("id", keep="first")
+    joined = pl.DataFrame({"id": ids}).join(first, on="id", how="left", maintain_order="left")
+    return joined["row"].cast(pl.Int32).fill_null(-1).to_numpy(writable=True)
+
+
+def join_ids(ids: pl.Series, distinct: pl.Series) -> Ints:
+    """Each id's position, or -1. `4100.0` joins with `4100`, unless either side tells the two apart by having both."""
+    rows = _positions(ids, distinct)
+    if len(missing := np.flatnonzero(rows < 0)):
+        free = np.flatnonzero(np.bincount(rows + 1, minlength=len(distinct) + 1)[1:] == 0)
+        rows[missing] = np.r_[free, -1][_positions(whole(ids.gather(missing)), whole(distinct.gather(free)))]
+    return rows
+
+
+@dataclass(frozen=True)
+class Coded:
+    """A long column of ids: the distinct ones in sorted order, and each row's position among them."""
+
+    ids: pl.Series
+    codes: Ints
+    integer: bool = False  # Whether they came as integers, and should go back as such.
+
+    @classmethod
+    def of(cls, cells: pl.Series) -> Coded:
+        distinct = cells.unique()
+        ids = distinct.cast(pl.String)
+        order = ids.arg_sort()
+        ordered = distinct.gather(order)
+        # A join takes several times its input's memory, so a long column goes in pieces.
+        codes = [_positions(cells[start : start + _JOINED], ordered) for start in range(0, len(cells) or 1, _JOINED)]
+        return cls(ids.gather(order), np.concatenate(codes), cells.dtype.is_integer())
+
+    def where(self, kept: Flags) -> Coded:
+        """Some of the rows."""
+        used = np.bincount(self.codes[kept], minlength=len(self.ids)) > 0
+        return Coded(self.ids.filter(used), (np.cumsum(used, dtype=np.int32) - 1)[self.codes[kept]], self.integer)

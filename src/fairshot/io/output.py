@@ -1,0 +1,67 @@
+"""Tables out, in the format that the file's name ends in."""
+
+import gzip
+from collections.abc import Iterable
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import BinaryIO, cast
+
+import polars as pl
+
+from fairshot.errors import FairshotError
+from fairshot.io.files import PARTIAL, replacing
+from fairshot.io.formats.workbooks import write_workbook
+from fairshot.io.formulas import guarded
+
+_FORMATS = ".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz", ".parquet", ".xlsx"
+
+
+def format_of(path: Path) -> str:
+    """The format that the name ends in."""
+    for ending in _FORMATS:
+        if path.name.lower().endswith(ending):
+            return ending
+    raise FairshotError(f"Cannot tell a format from the name {path}. End it in one of: {', '.join(_FORMATS)}.")
+
+
+def write_table(blocks: Iterable[pl.DataFrame], path: Path) -> list[str]:
+    """Write one block or more, holding one at a time. Gives any notes for the user."""
+    ending = format_of(path)
+    with replacing(path) as file:
+        if ending == ".xlsx":
+            write_workbook(blocks, file, str(path))
+        elif ending == ".parquet":
+            _write_parquet(blocks, file, path.parent)
+        else:
+            packed = ending.endswith(".gz")
+            with gzip.GzipFile("", "wb", 3, file, mtime=0) if packed else nullcontext(file) as text:
+                if _write_text(blocks, cast(BinaryIO, text), ending.removesuffix(".gz")):
+                    return [
+                        f"Some text in {path} would run as a formula in a spreadsheet, so it has an apostrophe in "
+                        "front, which fairshot takes off when it reads. Parquet, .jsonl and .xlsx need none."
+                    ]
+    return []
+
+
+def _write_text(blocks: Iterable[pl.DataFrame], file: BinaryIO, ending: str) -> bool:
+    """Gives whether any cell had to be guarded."""
+    changed = False
+    for number, block in enumerate(blocks):
+        if ending == ".jsonl":
+            file.write(block.write_ndjson().encode())
+            continue
+        safe = block.with_columns(guarded(column) for column in block if column.dtype == pl.String)
+        changed = changed or not safe.equals(block)
+        file.write(safe.write_csv(separator="," if ending == ".csv" else "\t", include_header=number == 0).encode())
+    return changed
+
+
+def _write_parquet(blocks: Iterable[pl.DataFrame], file: BinaryIO, beside: Path) -> None:
+    # Polars cannot append to Parquet, but it can stream several files into one.
+    with TemporaryDirectory(PARTIAL, ".", beside) as folder:
+        parts = []
+        for number, block in enumerate(blocks):
+            parts.append(Path(folder, f"{number}.parquet"))
+            block.write_parquet(parts[-1], compression="lz4")
+        pl.scan_parquet(parts, glob=False).sink_parquet(file)

@@ -1,0 +1,1 @@
+"""Item features from the catalogue's columns."""
