@@ -15,7 +15,7 @@ import numpy as np
 import polars as pl
 
 import fairshot
-from fairshot.reports.charts import Axis, Chart, Series
+from fairshot.reports.pages.charts import Axis, Chart, Series
 
 OURS = {
     "opportunity": [

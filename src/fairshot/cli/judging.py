@@ -20,13 +20,13 @@ def audit(
 
     Example: fairshot audit lists.csv --truth later.csv --interactions past.csv --report report.html
     """
-    from fairshot.cli.printing import show_study
+    from fairshot.cli.printing import show_evaluation
 
     result = fairshot.audit(lists, **options)
     if as_json:
         print(result.to_json())
     else:
-        show_study(result.study)
+        show_evaluation(result.evaluation)
 
 
 @with_options(Auditing, Working, Reading)
@@ -42,10 +42,10 @@ def compare(
 
     Example: fairshot compare live.csv fair.csv --truth later.csv --out table.tex
     """
-    from fairshot.cli.printing import show_study
+    from fairshot.cli.printing import show_evaluation
 
     result = fairshot.compare(lists, out=out, **options)
     if as_json:
         print(result.to_json())
     else:
-        show_study(result)
+        show_evaluation(result)

@@ -14,8 +14,8 @@ from fairshot.cli.plain import printable
 if TYPE_CHECKING:
     from fairshot.policy.batch import Served
     from fairshot.policy.summary import Summary
-    from fairshot.reports.study import Study
-    from fairshot.reports.text_table import TextTable
+    from fairshot.reports.evaluation.results import Evaluation
+    from fairshot.reports.text.text_table import TextTable
     from fairshot.workflows.findings import Findings
     from fairshot.workflows.run import Run
 
@@ -40,7 +40,7 @@ def show(lines: Iterable[str] = (), tables: Iterable[TextTable] = ()) -> None:
 
 def show_fit(summary: Summary) -> None:
     """Print what a fit read, expects and saw."""
-    from fairshot.reports.fit_text import fit_lines, fit_tables
+    from fairshot.reports.text.fit_text import fit_lines, fit_tables
 
     show(fit_lines(summary), fit_tables(summary))
 
@@ -51,23 +51,23 @@ def show_served(served: Served, path: Path) -> None:
     show([*served.notes, f"Wrote {served.rows:,} rows for {served.users:,} users to {path}. {counts}"])
 
 
-def show_study(study: Study) -> None:
+def show_evaluation(evaluation: Evaluation) -> None:
     """Print what was measured, ending in its finding."""
-    from fairshot.reports.finding import finding
-    from fairshot.reports.tables import audit_lines, measured_tables
+    from fairshot.reports.text.finding import finding
+    from fairshot.reports.text.tables import audit_lines, measured_tables
 
-    show(audit_lines(study.last), measured_tables(study))
-    show(["", " ".join(finding(study))])
+    show(audit_lines(evaluation.last), measured_tables(evaluation))
+    show(["", " ".join(finding(evaluation))])
 
 
 def show_run(run: Run) -> None:
     """Print a whole run, ending in its finding."""
-    from fairshot.reports.finding import finding
-    from fairshot.reports.tables import age_tables, figures_table
+    from fairshot.reports.text.finding import finding
+    from fairshot.reports.text.tables import age_tables, figures_table
 
     show_fit(run.policy.summary)
-    show(run.study.evidence.notes, [figures_table(run.study), *age_tables(run.study)])
-    show(["", " ".join(finding(run.study)), ""])
+    show(run.evaluation.last.notes, [figures_table(run.evaluation), *age_tables(run.evaluation)])
+    show(["", " ".join(finding(run.evaluation)), ""])
     show_served(run.served, run.out / "lists.csv")
     show([f"The policy is in {run.out / 'policy'}, and the report is {run.out / 'report.html'}."])
 

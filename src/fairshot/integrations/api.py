@@ -14,17 +14,17 @@ LONGEST_BODY = 2**22
 Id = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
 
 
-class _Request(BaseModel):
+class _Strict(BaseModel):
     # A misspelled filter must not be passed over in silence.
     model_config = ConfigDict(extra="forbid")
 
 
-class Pair(_Request):
+class Pair(_Strict):
     user_id: Id | int
     item_id: Id | int
 
 
-class BatchRequest(_Request):
+class BatchRequest(_Strict):
     user_ids: list[Id | int] = Field(min_length=1, max_length=MOST_USERS)
     k: int | None = Field(None, ge=1, le=MOST_K, description="The policy's by default.")
     candidates: list[Id | int] | None = Field(
@@ -57,5 +57,5 @@ class Health(BaseModel):
     items: int
 
 
-class Problem(BaseModel):
+class Refusal(BaseModel):
     detail: str

@@ -76,8 +76,13 @@ def vectors_from(
 ) -> ModelVectors:
     """The vectors of a fitted implicit, LightFM, RecTools or LensKit model, or of a LensKit pipeline.
 
-    RecTools needs its `dataset`. LightFM takes its ids from one, and needs any feature matrices again. Otherwise ids
-    are row numbers, unless `user_ids` and `item_ids` give them in the order of the model's rows.
+    Args:
+        model: The fitted model or pipeline.
+        dataset: The library's own. RecTools needs it, and LightFM takes its ids from it.
+        user_ids: The users' ids in the order of the model's rows. By default the library's, else row numbers.
+        item_ids: The same for the items.
+        user_features: The matrix that a LightFM model was fitted with, if any.
+        item_features: The same for the items.
     """
     readers: dict[str, Callable[[], Found]] = {
         "implicit": lambda: _implicit(model),

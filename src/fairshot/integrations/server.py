@@ -22,7 +22,7 @@ from fairshot.ranking import workers
 
 LOOPBACK = "127.0.0.1", "localhost", "[::1]"
 _BUCKETS = 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1, 5
-_REFUSALS: dict[int | str, dict[str, Any]] = {status: {"model": api.Problem} for status in (400, 413, 422)}
+_REFUSALS: dict[int | str, dict[str, Any]] = {status: {"model": api.Refusal} for status in (400, 413, 422)}
 
 
 class _Queue:

@@ -17,9 +17,15 @@ def serve(
     allow_host: Sequence[str] = (),
     ready: Callable[[str], object] = print,
 ) -> None:
-    """Answer requests until interrupted. `ready` is told the address; port 0 takes any that is free.
+    """Answer requests for lists over HTTP until interrupted.
 
-    On loopback it answers to loopback's names and to `allow_host`; elsewhere to any name, unless that names some.
+    Args:
+        policy: A policy's folder. Updates to it are taken up as they come.
+        host: The address to listen on.
+        port: 0 takes any that is free.
+        allow_host: Further names to answer to. On loopback the server answers to these and to loopback's own;
+            elsewhere to any name, unless these name some.
+        ready: Is told the address, once the server listens.
     """
     for module in "uvicorn", "fastapi", "prometheus_client":
         require(module, "serve")

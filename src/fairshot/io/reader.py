@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict
@@ -28,7 +28,16 @@ _FOOTER = re.compile(r"(grand |sub)?totals?:?|sum:?|```", re.IGNORECASE)
 
 
 class Reading(TypedDict, total=False):
-    """The keywords that say how to read tables. Every function that reads takes them."""
+    """The keywords that say how to read tables. Every function that reads takes them.
+
+    Attributes:
+        user_column: The header of the users' ids, or with no header the column's number. By default it is recognised.
+        item_column: The same for the items' ids.
+        rating_column: The same for the ratings, counts or weights.
+        time_column: The same for the times.
+        min_rating: The lowest rating that is a like.
+        encoding: Of text files. UTF-8 by default.
+    """
 
     user_column: str | None
     item_column: str | None
@@ -59,6 +68,11 @@ class Reader:
         self.notes: list[str] = []
         self._wanted = [header for header in named if header and strict]
         self._seen: set[str] = set()
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any], *, strict: bool = True) -> Reader:
+        """From the keywords of `Reading` among other options."""
+        return cls(**{name: options.get(name) for name in Reading.__optional_keys__}, strict=strict)
 
     def read(
         self,

@@ -151,18 +151,28 @@ def top_k(
 ) -> tuple[Ints, Floats]:
     """Each user's k items with the largest inner products, best first: their row numbers and float32 scores.
 
-    `exclude` is a users × items sparse matrix that is not zero where an item may not be listed. A list with too
-    few items left ends in -1 and -inf. Equal scores fall in an order drawn from `seed`. `device`, such as
-    "cuda", has PyTorch do the multiplying.
+    A list with too few items left ends in -1 and -inf.
+
+    Args:
+        user_vectors: Users × width.
+        item_vectors: Items × width.
+        k: The length of a list.
+        exclude: A users × items sparse matrix that is not zero where an item may not be listed.
+        seed: Equal scores fall in an order drawn from it.
+        threads: By default one a core. They change no result.
+        device: One of PyTorch's, such as "cuda", to multiply on.
     """
     scorer = Product(checked(user_vectors, "user_vectors"), checked(item_vectors, "item_vectors"))
     if scorer.users.shape[1] != scorer.items.shape[1]:
         raise FairshotError(
             f"user_vectors is {scorer.users.shape[1]} wide, but item_vectors is {scorer.items.shape[1]}."
         )
-    excluded = None if exclude is None else pairs_matrix(*exclude.nonzero(), exclude.shape)
-    if excluded is not None and excluded.shape != scorer.shape:
-        raise FairshotError(f"exclude has shape {excluded.shape}, but users × items is {scorer.shape}.")
+    excluded = None
+    if exclude is not None:
+        if exclude.shape != scorer.shape:
+            raise FairshotError(f"exclude has shape {exclude.shape}, but users × items is {scorer.shape}.")
+        rows, columns = exclude.nonzero()
+        excluded = pairs_matrix(rows, columns, scorer.shape)
     with workers.using(threads):
         ranked = rank(scorer, k, Ties.by_position(*scorer.shape, seed), excluded=excluded, device=device)
     return ranked.columns, ranked.scores

@@ -7,60 +7,63 @@ from typing import Unpack
 
 from fairshot import progress as bars
 from fairshot.io.files import refuse_overwriting
-from fairshot.io.reader import Location, Reader, Reading, Source
-from fairshot.policy.policy import Policy
+from fairshot.io.reader import Source
 from fairshot.ranking import workers
-from fairshot.reports import page
-from fairshot.reports.evidence import Request, gather
-from fairshot.reports.measuring import Measured
-from fairshot.reports.study import Study, lists_of
-from fairshot.reports.text_table import write_text
+from fairshot.reports.evaluation.inputs import AuditOptions
+from fairshot.reports.evaluation.measuring import Measured
+from fairshot.reports.evaluation.results import Evaluation, evaluate
+from fairshot.reports.pages import page
+from fairshot.reports.text.text_table import write_text
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Audit(Measured):
-    """The figures, as a mapping, with `intervals`, `counts`, `groups`, `ages`, `by_item` and `by_provider`."""
+    """What `audit` found. It reads as a mapping of the figures: `audit["ndcg@30"]`.
 
-    study: Study = field(kw_only=True)
+    Args:
+        figures: Each figure by its key.
+        intervals: The ends of each figure's 95% bootstrap interval.
+        counts: The users, items and matches behind the figures, and those that did not join.
+        cutoffs: The list lengths at which NDCG and MDG were measured.
+        groups: The figures of each value of `group`.
+        ages: The figures of the `new` items and of the `warm` ones, where there are both.
+        by_item: A row for each item, with its exposure and any target and MDG.
+        by_provider: The same for each provider, where there are providers.
+        by_user: Each matched user's NDCG at each cutoff, without ids.
+        notes: What was found in the inputs.
+        evaluation: What the report is drawn from.
+    """
+
+    evaluation: Evaluation = field(kw_only=True)
 
     def _repr_html_(self) -> str:
-        return page.framed(page.report(self.study))
+        return page.framed(page.report(self.evaluation))
 
 
-def audit(
-    lists: Source,
-    *,
-    truth: Source | None = None,
-    interactions: Source | None = None,
-    items: Source | None = None,
-    policy: Policy | Location | None = None,
-    group: str | None = None,
-    provider: str | None = None,
-    warm_after: int | None = None,
-    gain: str = "log",
-    set: Mapping[str, object] | None = None,
-    report: Location | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    progress: bool = True,
-    **reading: Unpack[Reading],
-) -> Audit:
-    """Measure lists from any system: their exposure always, and against `truth`, the later matches, if given.
+def audit(lists: Source, **options: Unpack[AuditOptions]) -> Audit:
+    """Measure lists from any system: their exposure always, and their accuracy and MDG if given the `truth`.
 
-    `interactions` give the targets and say which items are new. So does a `policy`; with one, only the matches of its
-    pool count, and the `report` shows its base lists too.
+    Args:
+        lists: A table of `user_id`, `item_id` and `rank`.
+        **options: See `AuditOptions`. With a `policy`, the `report` shows its base lists too.
     """
-    if report is not None:
-        refuse_overwriting([Path(report)], [lists, truth, interactions, items, policy])
-        page.check_page_path(Path(report))
-    request = Request(truth, interactions, items, policy, group, provider, warm_after, set, seed, gain)
-    with workers.using(threads), bars.showing(progress):
-        with bars.stage("Reading"):
-            (listed,), evidence = gather(Reader(**reading), [lists], request)
-        compared = {"These lists": listed}
-        if report is not None and evidence.policy and evidence.policy.summary.repaired:
-            compared = {"Base": lists_of(evidence.policy.base, listed.users, int(listed.ranks.max())), **compared}
-        study = Study.of(compared, evidence)
-        if report is not None:
-            write_text(page.report(study), Path(report))
-    return Audit(**vars(study.last), study=study)
+    evaluation = evaluate_and_report({"These lists": lists}, options)
+    return Audit(**vars(evaluation.last), evaluation=evaluation)
+
+
+def evaluate_and_report(lists: Mapping[str, Source], options: AuditOptions) -> Evaluation:
+    """The work that `audit` and `compare` share."""
+    report = None if (path := options.get("report")) is None else Path(path)
+    if report:
+        refuse_overwriting([report], [*lists.values(), *tables_in(options)])
+        page.check_page_path(report)
+    with workers.using(options.get("threads")), bars.showing(options.get("progress", True)):
+        evaluation = evaluate(lists, options, with_base=bool(report) and len(lists) == 1)
+    if report:
+        write_text(page.report(evaluation), report)
+    return evaluation
+
+
+def tables_in(options: AuditOptions) -> list[object]:
+    """The inputs among the options."""
+    return [options.get(name) for name in ("truth", "interactions", "items", "policy")]

@@ -4,25 +4,32 @@ import json
 import os
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Unpack
 
 import polars as pl
 
-from fairshot import progress as bars
 from fairshot.errors import FairshotError
 from fairshot.io.files import refuse_overwriting
 from fairshot.io.forks import ForkSafe
-from fairshot.io.reader import Location, Reader, Reading, Source
-from fairshot.ranking import workers
-from fairshot.reports import page
-from fairshot.reports.evidence import Request, gather
-from fairshot.reports.study import Study
-from fairshot.reports.tables import figures_table, headline_keys
-from fairshot.reports.text_table import csv_text, form_of, write_text
+from fairshot.io.reader import Location, Source
+from fairshot.reports.audit import evaluate_and_report, tables_in
+from fairshot.reports.evaluation.inputs import AuditOptions
+from fairshot.reports.evaluation.results import Evaluation
+from fairshot.reports.pages import page
+from fairshot.reports.text.tables import figures_table, headline_keys
+from fairshot.reports.text.text_table import csv_text, form_of, write_text
 
 
-class Comparison(Study, ForkSafe):
-    """`audits` has each set's figures by name, and `differences` each later set's less the first's."""
+class Comparison(Evaluation, ForkSafe):
+    """What `compare` found.
+
+    Args:
+        audits: Each set's figures, by its name.
+        differences: Each later set's figures less the first's, with paired intervals.
+        counted: The rows of each `by_item` that exposure is measured over.
+        history_lengths: Of each matched user, where the interactions are known.
+        summary: The policy's, if one was given.
+    """
 
     def __repr__(self) -> str:
         return self.to_markdown()
@@ -44,15 +51,19 @@ class Comparison(Study, ForkSafe):
         return pl.DataFrame(rows, {"lists": pl.String, "figure": pl.String, **numbers}, orient="row")
 
     def to_markdown(self) -> str:
+        """The table of figures, with a column for each set of lists and for each change."""
         return figures_table(self).to_markdown()
 
     def to_latex(self) -> str:
+        """The same table as a tabular that needs the booktabs package."""
         return figures_table(self).to_latex()
 
     def to_csv(self) -> str:
+        """The rows of `to_frame`."""
         return csv_text(self.to_frame())
 
     def to_json(self) -> str:
+        """The object that `fairshot compare --json` prints."""
         audits = {name: audit.to_dict() for name, audit in self.audits.items()}
         return json.dumps(
             {"lists": audits, "differences": {name: one.to_dict() for name, one in self.differences.items()}}, indent=2
@@ -60,35 +71,26 @@ class Comparison(Study, ForkSafe):
 
 
 def compare(
-    lists: Sequence[Source] | Mapping[str, Source],
-    *,
-    out: Location | None = None,
-    report: Location | None = None,
-    threads: int | None = None,
-    progress: bool = True,
-    **options: Any,
+    lists: Sequence[Source] | Mapping[str, Source], *, out: Location | None = None, **options: Unpack[AuditOptions]
 ) -> Comparison:
-    """Measure each set of lists and its paired difference from the first. The `options` are those of `audit`.
+    """Measure each set of lists, and its paired difference from the first.
 
-    `out` is a .md, .csv or .tex file for the table.
+    Args:
+        lists: Two tables of lists or more, or a dictionary of them by name.
+        out: A .md, .csv or .tex file for the table.
+        **options: See `AuditOptions`.
     """
     if not isinstance(lists, Mapping | list | tuple) or len(lists) < 2:
         raise FairshotError("compare needs two sets of lists or more. For one, use audit.")
-    named = dict(lists) if isinstance(lists, Mapping) else dict(zip(_names(lists), lists, strict=True))
-    refuse_overwriting([Path(path) for path in (out, report) if path is not None], [*named.values(), *options.values()])
-    form = None if out is None else form_of(Path(out))
-    if report is not None:
-        page.check_page_path(Path(report))
-    reader = Reader(**{name: options.pop(name) for name in Reading.__annotations__ if name in options})
-    with workers.using(threads), bars.showing(progress):
-        with bars.stage("Reading"):
-            listed, evidence = gather(reader, list(named.values()), Request(**options))
-        comparison = Comparison(Study.of(dict(zip(map(str, named), listed, strict=True)), evidence).audits, evidence)
-        _ = comparison.differences  # While there are threads to do it on.
-        if out is not None:
-            write_text(getattr(comparison, f"to_{form}")(), Path(out))
-        if report is not None:
-            write_text(page.report(comparison), Path(report))
+    pairs = lists.items() if isinstance(lists, Mapping) else zip(_names(lists), lists, strict=True)
+    named = {str(name): source for name, source in pairs}
+    form = None
+    if out is not None:
+        refuse_overwriting([Path(out)], [*named.values(), *tables_in(options)])
+        form = form_of(Path(out))
+    comparison = Comparison(**vars(evaluate_and_report(named, options)))
+    if out is not None:
+        write_text(getattr(comparison, f"to_{form}")(), Path(out))
     return comparison
 
 

@@ -7,9 +7,9 @@ from pathlib import Path
 import polars as pl
 
 from fairshot.io.files import claim_folder
-from fairshot.reports import page
-from fairshot.reports.page import Section
-from fairshot.reports.text_table import csv_text, write_text
+from fairshot.reports.pages import page
+from fairshot.reports.pages.page import Section
+from fairshot.reports.text.text_table import csv_text, write_text
 
 
 @dataclass(frozen=True, repr=False)

@@ -12,7 +12,7 @@ from fairshot.metrics.hits import discount
 from fairshot.policy.policy import Policy
 from fairshot.ranking import workers
 from fairshot.ranking.kernels.pairs import among
-from fairshot.reports.study import lists_of
+from fairshot.reports.evaluation.results import lists_of
 
 _OPENING_ITEMS, _KNOWN_LIKES, _VISITS = 0.5, 0.5, 0.5  # Shares.
 

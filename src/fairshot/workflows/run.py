@@ -2,22 +2,22 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from fairshot import progress as bars
 from fairshot.errors import FairshotError
 from fairshot.io.files import refuse_overwriting
-from fairshot.io.reader import Location, Reader, Reading, Source
+from fairshot.io.reader import Location, Reading, Source
 from fairshot.policy.batch import Served
 from fairshot.policy.fit import fit
 from fairshot.policy.policy import Policy
 from fairshot.policy.storage import check_destination
 from fairshot.ranking import workers
-from fairshot.reports import page
-from fairshot.reports.evidence import Request, gather
-from fairshot.reports.measuring import Measured
-from fairshot.reports.study import Study, lists_of
-from fairshot.reports.text_table import write_text
+from fairshot.reports.evaluation.inputs import AuditOptions
+from fairshot.reports.evaluation.measuring import Measured
+from fairshot.reports.evaluation.results import Evaluation, evaluate, lists_of
+from fairshot.reports.pages import page
+from fairshot.reports.text.text_table import write_text
 
 
 @dataclass(frozen=True)
@@ -26,16 +26,16 @@ class Run:
 
     policy: Policy
     served: Served
-    study: Study
+    evaluation: Evaluation
     out: Path
 
     @property
     def audits(self) -> list[Measured]:
         """The base's and then, if its lists differ, the policy's."""
-        return list(self.study.audits.values())
+        return list(self.evaluation.audits.values())
 
     def _repr_html_(self) -> str:
-        return page.framed(page.report(self.study))
+        return page.framed(page.report(self.evaluation))
 
 
 def _check_folder(out: Path) -> None:
@@ -74,13 +74,13 @@ def run(
     threads = options.get("threads")
     with workers.using(threads), bars.showing(options.get("progress", True)):
         policy = fit(interactions, **options)
-        # The fit has checked the column names, some of which only its own tables have.
-        reader = Reader(**{name: options.get(name) for name in Reading.__annotations__}, strict=False)
         compared = {"Base": lists_of(policy.base)} | ({"Fair": lists_of(policy)} if policy.summary.repaired else {})
-        request = Request(truth, items=options.get("items"), policy=policy, group=group, seed=policy.summary.seed)
-        study = Study.of(compared, gather(reader, list(compared.values()), request)[1])
-        text = page.report(study, preface)
+        shared = {name: options.get(name) for name in ("items", *Reading.__optional_keys__)}
+        audited = shared | {"truth": truth, "policy": policy, "group": group, "seed": policy.summary.seed}
+        # The fit has checked the column names, some of which only its own tables have.
+        evaluation = evaluate(compared, cast(AuditOptions, audited), strict=False)
+        text = page.report(evaluation, preface)
         policy.save(outputs[0])
         served = policy.write(outputs[1], threads=threads)
         write_text(text, outputs[2])
-    return Run(policy, served, study, folder)
+    return Run(policy, served, evaluation, folder)

@@ -19,9 +19,9 @@ from fairshot.models.features.encoders import item_features
 from fairshot.policy.options import Options
 from fairshot.policy.preparation import prepare
 from fairshot.ranking import workers
-from fairshot.reports.charts import Axis, Chart, Series
-from fairshot.reports.page import Section
-from fairshot.reports.text_table import TextTable
+from fairshot.reports.pages.charts import Axis, Chart, Series
+from fairshot.reports.pages.page import Section
+from fairshot.reports.text.text_table import TextTable
 from fairshot.workflows.findings import Findings, claim
 from fairshot.workflows.replay import World
 

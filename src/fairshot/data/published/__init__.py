@@ -42,9 +42,13 @@ _ALSO_NEEDS = {"ml-1m": ["ml-20m"]}  # For the tag genome.
 
 
 def load_dataset(name: str, data: Location, *, download: bool = False, mirror: str | None = None) -> Published:
-    """Read a data set from the publisher's files, in or under the folder `data`.
+    """Read a data set from its publisher's files.
 
-    With `download`, missing files are fetched into it, from the publisher or from a `mirror` of its layout.
+    Args:
+        name: `ml-100k`, `ml-1m`, `ml-20m`, `citeulike-a`, `xing`, `amazon-magazine` or `lastfm`.
+        data: The folder that the files are in, or under.
+        download: Whether to fetch missing files into it.
+        mirror: An address to fetch from in place of the publisher's, with the same layout.
     """
     if name not in LOADERS:
         raise unknown("data set", name, LOADERS)

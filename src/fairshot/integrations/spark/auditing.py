@@ -16,8 +16,8 @@ from fairshot.io.reader import Reader, Reading
 from fairshot.metrics.exposure import Targets
 from fairshot.metrics.intervals import LEVEL
 from fairshot.metrics.ndcg import ideal_dcg
-from fairshot.reports.measures import Measures, of_exposure, of_gains
-from fairshot.reports.measuring import CUTOFFS, Measured
+from fairshot.reports.evaluation.measures import Measures, of_exposure, of_gains
+from fairshot.reports.evaluation.measuring import CUTOFFS, Measured
 
 
 def _gain(cutoff: int) -> Column:

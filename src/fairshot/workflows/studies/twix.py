@@ -28,9 +28,9 @@ from fairshot.policy.preparation import prepare
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.tables import Ragged
-from fairshot.reports.charts import Axis, Chart, Series
-from fairshot.reports.page import Section
-from fairshot.reports.text_table import TextTable
+from fairshot.reports.pages.charts import Axis, Chart, Series
+from fairshot.reports.pages.page import Section
+from fairshot.reports.text.text_table import TextTable
 from fairshot.workflows.findings import Findings
 from fairshot.workflows.studies.published import TWIX
 

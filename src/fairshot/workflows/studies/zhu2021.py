@@ -15,9 +15,8 @@ from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader, Source
 from fairshot.policy.options import Options
 from fairshot.policy.preparation import Prepared, prepare
-from fairshot.reports.evidence import Request, gather
-from fairshot.reports.measuring import measure
-from fairshot.reports.study import lists_of
+from fairshot.reports.evaluation.inputs import AuditOptions
+from fairshot.reports.evaluation.results import evaluate, lists_of
 from fairshot.workflows.findings import Findings
 from fairshot.workflows.references import reference_lists
 from fairshot.workflows.studies.published import ZHU
@@ -47,11 +46,10 @@ class _Data:
     vectors: Path | None  # The folder of the authors' trained models.
 
     def row(self, model: str, method: str, lists: Lists, origin: str, strength: float | None = None) -> Row:
-        by_genre = self.name == "ML1M" and strength is None
-        request = Request(
-            self.test, items=self.sources.items if by_genre else None, group="genres" if by_genre else None
-        )
-        return Row(self.name, model, method, strength, origin, measure(lists, gather(Reader(), [lists], request)[1]))
+        options = AuditOptions(truth=self.test)
+        if self.name == "ML1M" and strength is None:
+            options |= {"items": self.sources.items, "group": "genres"}
+        return Row(self.name, model, method, strength, origin, evaluate({method: lists}, options).last)
 
 
 def _find(name: str, folder: Path) -> _Data:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fairshot.reports.charts import Axis, Chart, Series, sorted_curve
-from fairshot.reports.labels import label
-from fairshot.reports.measuring import Measured
-from fairshot.reports.page import Section
-from fairshot.reports.text_table import TextTable
+from fairshot.reports.evaluation.measuring import Measured
+from fairshot.reports.pages.charts import Axis, Chart, Series, sorted_curve
+from fairshot.reports.pages.page import Section
+from fairshot.reports.text.labels import label
+from fairshot.reports.text.text_table import TextTable
 from fairshot.workflows.findings import Findings
 from fairshot.workflows.studies.published import ZHU, ZHU_KEYS, ZHU_SIZES
 

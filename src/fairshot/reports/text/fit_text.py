@@ -1,8 +1,8 @@
 """What a fit read, expects and saw, in words and tables."""
 
 from fairshot.policy.summary import Change, Summary
-from fairshot.reports.labels import LABELS, digits, label, relative
-from fairshot.reports.text_table import TextTable
+from fairshot.reports.text.labels import LABELS, digits, label, relative
+from fairshot.reports.text.text_table import TextTable
 
 
 def fit_lines(summary: Summary) -> list[str]:

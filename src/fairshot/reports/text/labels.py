@@ -1,6 +1,6 @@
 """Figures in words and digits."""
 
-from fairshot.reports.measures import Measures
+from fairshot.reports.evaluation.measures import Measures
 
 LABELS = {
     "ndcg": "NDCG",

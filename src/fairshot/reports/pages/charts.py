@@ -25,7 +25,7 @@ _LEGEND_TOP, _LEGEND_LINE, _LETTER = 296, 17, 6.6
 @cache
 def templates() -> Environment:
     """Everything that goes into them is escaped."""
-    return Environment(loader=PackageLoader("fairshot.reports"), autoescape=True, undefined=StrictUndefined)
+    return Environment(loader=PackageLoader("fairshot.reports.pages"), autoescape=True, undefined=StrictUndefined)
 
 
 @dataclass(frozen=True)

@@ -5,23 +5,23 @@ import numpy as np
 from fairshot.arrays import sample
 from fairshot.metrics.exposure import lorenz
 from fairshot.policy.summary import Summary
-from fairshot.reports.charts import Axis, Chart, Mark, Series, sorted_curve
-from fairshot.reports.labels import LABELS
-from fairshot.reports.study import Study
+from fairshot.reports.evaluation.results import Evaluation
+from fairshot.reports.pages.charts import Axis, Chart, Mark, Series, sorted_curve
+from fairshot.reports.text.labels import LABELS
 
 _SPECKS = 700
 
 
-def measured_charts(study: Study) -> list[Chart]:
+def measured_charts(evaluation: Evaluation) -> list[Chart]:
     """Those whose inputs were given."""
-    return [*_gains(study), *_measured_trade(study), *_targets(study), _lorenz(study)]
+    return [*_gains(evaluation), *_measured_trade(evaluation), *_targets(evaluation), _lorenz(evaluation)]
 
 
-def _gains(study: Study) -> list[Chart]:
-    tables = {name: audit.by_item for name, audit in study.audits.items()}
-    if "mdg_all" not in study.first:
+def _gains(evaluation: Evaluation) -> list[Chart]:
+    tables = {name: audit.by_item for name, audit in evaluation.audits.items()}
+    if "mdg_all" not in evaluation.first:
         return []
-    only_new = "mdg_all" in study.first.ages.get("new", study.first).figures and bool(study.first.ages)
+    only_new = "mdg_all" in evaluation.first.ages.get("new", evaluation.first).figures and bool(evaluation.first.ages)
     series = [
         sorted_curve(name, (table.filter("new") if only_new else table)["mdg"].drop_nulls().to_numpy())
         for name, table in tables.items()
@@ -40,13 +40,13 @@ def _gains(study: Study) -> list[Chart]:
     ]
 
 
-def _measured_trade(study: Study) -> list[Chart]:
-    key = f"ndcg@{study.first.shown_cutoffs[-1]}"
-    if len(study.audits) < 2 or key not in study.first or study.summary:
+def _measured_trade(evaluation: Evaluation) -> list[Chart]:
+    key = f"ndcg@{evaluation.first.shown_cutoffs[-1]}"
+    if len(evaluation.audits) < 2 or key not in evaluation.first or evaluation.summary:
         return []
     series = [
         Series(name, [audit[key]], [audit["mdg_min10"]], "dots", [np.ptp(audit.intervals["mdg_min10"]) / 2])
-        for name, audit in study.audits.items()
+        for name, audit in evaluation.audits.items()
     ]
     return [
         Chart(
@@ -59,11 +59,11 @@ def _measured_trade(study: Study) -> list[Chart]:
     ]
 
 
-def _targets(study: Study) -> list[Chart]:
-    owners = "item" if study.first.by_provider is None else "provider"
+def _targets(evaluation: Evaluation) -> list[Chart]:
+    owners = "item" if evaluation.first.by_provider is None else "provider"
     tables = {
-        name: audit.by_item.filter(study.evidence.counted) if audit.by_provider is None else audit.by_provider
-        for name, audit in study.audits.items()
+        name: audit.by_item.filter(evaluation.counted) if audit.by_provider is None else audit.by_provider
+        for name, audit in evaluation.audits.items()
     }
     first = next(iter(tables.values()))
     if "target" not in first:
@@ -94,10 +94,10 @@ def _targets(study: Study) -> list[Chart]:
     ]
 
 
-def _lorenz(study: Study) -> Chart:
+def _lorenz(evaluation: Evaluation) -> Chart:
     shares = np.linspace(0, 1, 201)
     curves = {
-        name: audit.by_item["exposure"].to_numpy()[study.evidence.counted] for name, audit in study.audits.items()
+        name: audit.by_item["exposure"].to_numpy()[evaluation.counted] for name, audit in evaluation.audits.items()
     }
     series = [
         Series(name, shares, np.interp(shares, np.linspace(0, 1, len(one) + 1), lorenz(one)))

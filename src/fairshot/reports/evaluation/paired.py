@@ -7,8 +7,8 @@ import numpy as np
 from fairshot.arrays import Flags, Floats, Ints
 from fairshot.metrics import exposure, mdg
 from fairshot.metrics.intervals import bootstrap, resampled_means
-from fairshot.reports.measures import Measures
-from fairshot.reports.measuring import Measured
+from fairshot.reports.evaluation.measures import Measures
+from fairshot.reports.evaluation.measuring import Measured
 
 
 def differences(first: Measured, second: Measured, counted: Flags, seed: int) -> Measures:

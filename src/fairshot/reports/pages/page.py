@@ -8,13 +8,13 @@ from pathlib import Path
 import polars as pl
 
 from fairshot.errors import FairshotError
-from fairshot.reports.charts import Chart, templates
-from fairshot.reports.finding import finding
-from fairshot.reports.fit_text import fit_lines, fit_tables
-from fairshot.reports.study import Study
-from fairshot.reports.study_charts import measured_charts, trade_charts
-from fairshot.reports.tables import audit_lines, measured_tables
-from fairshot.reports.text_table import TextTable
+from fairshot.reports.evaluation.results import Evaluation
+from fairshot.reports.pages.charts import Chart, templates
+from fairshot.reports.pages.report_charts import measured_charts, trade_charts
+from fairshot.reports.text.finding import finding
+from fairshot.reports.text.fit_text import fit_lines, fit_tables
+from fairshot.reports.text.tables import audit_lines, measured_tables
+from fairshot.reports.text.text_table import TextTable
 
 _MARK = b'<meta name="generator" content="fairshot">'
 _LONGEST_TITLE = 120
@@ -52,29 +52,33 @@ def page(
     )
 
 
-def report(study: Study, preface: str | None = None) -> str:
+def report(evaluation: Evaluation, preface: str | None = None) -> str:
     """The page for one set of lists or several, and for the policy behind them if there is one."""
-    sections = [Section("Measured", _TERMS, measured_charts(study), measured_tables(study), audit_lines(study.last))]
-    if summary := study.summary:
+    sections = [
+        Section(
+            "Measured", _TERMS, measured_charts(evaluation), measured_tables(evaluation), audit_lines(evaluation.last)
+        )
+    ]
+    if summary := evaluation.summary:
         lead = (
             "These figures come from fitting. They are forecasts and rehearsals, not measurements of the lists above."
         )
         sections.append(Section("Expected", lead, trade_charts(summary), fit_tables(summary)))
         sections.append(Section("How the lists were made", lines=fit_lines(summary)))
-    return page("A fair shot for every item", finding(study), sections, preface, _items(study))
+    return page("A fair shot for every item", finding(evaluation), sections, preface, _items(evaluation))
 
 
-def _items(study: Study) -> pl.DataFrame:
+def _items(evaluation: Evaluation) -> pl.DataFrame:
     """Worst off first."""
-    first = study.first.by_item
+    first = evaluation.first.by_item
     columns = {"Item": first["title"].str.slice(0, _LONGEST_TITLE)} if "title" in first else {}
     columns["Id"] = first["item_id"]
-    if "new" in first and study.first.ages:
+    if "new" in first and evaluation.first.ages:
         columns["New"] = first["new"].replace_strict({True: "new", False: ""})
     columns |= {name.title(): first[name] for name in ("matches", "target") if name in first}
     for figure, header in ("mdg", "MDG"), ("exposure", "Exposure"):
-        for name, audit in study.audits.items() if figure in first else ():
-            columns[f"{header}: {name}" if len(study.audits) > 1 else header] = audit.by_item[figure]
+        for name, audit in evaluation.audits.items() if figure in first else ():
+            columns[f"{header}: {name}" if len(evaluation.audits) > 1 else header] = audit.by_item[figure]
     keys = [first["mdg"], -first["matches"]] if "mdg" in first else [first["exposure"]]
     table = pl.DataFrame(columns).sort([pl.lit(key) for key in keys], nulls_last=True, maintain_order=True)
     return table.with_columns(pl.col(pl.Float64).round_sig_figs(3))

@@ -1,21 +1,21 @@
 """The result in a few plain sentences."""
 
-from fairshot.reports.labels import relative
-from fairshot.reports.measures import Measures
-from fairshot.reports.study import Study
+from fairshot.reports.evaluation.measures import Measures
+from fairshot.reports.evaluation.results import Evaluation
+from fairshot.reports.text.labels import relative
 
 
-def finding(study: Study) -> list[str]:
+def finding(evaluation: Evaluation) -> list[str]:
     """Who is buried, what changes, and at what cost. What was measured is never mixed with what is expected."""
-    names = list(study.audits)
-    summary = study.summary
+    names = list(evaluation.audits)
+    summary = evaluation.summary
     of_policy = summary is not None and names[0] == "Base"
-    sentences = _reach(study, "fairshot" if of_policy else names[-1]) + _exposure(study)
-    key = f"ndcg@{study.first.shown_cutoffs[-1]}"
-    if key in study.first:
+    sentences = _reach(evaluation, "fairshot" if of_policy else names[-1]) + _exposure(evaluation)
+    key = f"ndcg@{evaluation.first.shown_cutoffs[-1]}"
+    if key in evaluation.first:
         accuracy = f"Accuracy ({key.upper()})"
-        before = study.first[key]
-        after = study.last[key]
+        before = evaluation.first[key]
+        after = evaluation.last[key]
         change = f"changes by {relative(before, after)}" if before else f"goes from 0 to {after:.3f}"
         sentences.append(f"{accuracy} {change}." if len(names) > 1 else f"{accuracy} is {before:.3f}.")
     elif summary and summary.expected:
@@ -32,17 +32,16 @@ def finding(study: Study) -> list[str]:
     return sentences
 
 
-def _subject(study: Study) -> tuple[str, list[Measures]]:
+def _subject(evaluation: Evaluation) -> tuple[str, list[Measures]]:
     """The new items, where they are known; else all."""
-    past = study.evidence.past
-    counted = study.evidence.counted
-    if study.first.ages:
-        return "new items", [audit.ages["new"] for audit in (study.first, study.last)]
-    return "new items" if past and past.new[counted].all() else "items", [study.first, study.last]
+    if evaluation.first.ages:
+        return "new items", [audit.ages["new"] for audit in (evaluation.first, evaluation.last)]
+    table = evaluation.first.by_item.filter(evaluation.counted)
+    return "new items" if "new" in table and table["new"].all() else "items", [evaluation.first, evaluation.last]
 
 
-def _reach(study: Study, name: str) -> list[str]:
-    items, sides = _subject(study)
+def _reach(evaluation: Evaluation, name: str) -> list[str]:
+    items, sides = _subject(evaluation)
     if "mdg_zero_share" in sides[0].figures:
         total = sides[0].counts["items"]
         fate = "reach nobody who would like them"
@@ -56,26 +55,26 @@ def _reach(study: Study, name: str) -> list[str]:
     else:
         return []
     before, after = (f"{round(share * total):,} ({share:.1%})" for share in shares)
-    if len(study.audits) == 1:
+    if len(evaluation.audits) == 1:
         return [f"Of {opening}, {before} {fate}."]
-    first = next(iter(study.audits))
+    first = next(iter(evaluation.audits))
     return [
         f"Of {opening}, {before} {fate} under {'the base model' if name == 'fairshot' else first}.",
         f"With {name}, that is {after}.",
     ]
 
 
-def _exposure(study: Study) -> list[str]:
-    summary = study.summary
-    key, owners = ("provider_ermse", "Providers'") if "provider_ermse" in study.first else ("ermse", "Items'")
-    if key in study.first and (summary is None or summary.method == "exposure"):
-        before = study.first[key]
-        after = study.last[key]
-        change = f"goes from {before:,.2f} to {after:,.2f}" if len(study.audits) > 1 else f"is {before:,.2f}"
+def _exposure(evaluation: Evaluation) -> list[str]:
+    summary = evaluation.summary
+    key, owners = ("provider_ermse", "Providers'") if "provider_ermse" in evaluation.first else ("ermse", "Items'")
+    if key in evaluation.first and (summary is None or summary.method == "exposure"):
+        before = evaluation.first[key]
+        after = evaluation.last[key]
+        change = f"goes from {before:,.2f} to {after:,.2f}" if len(evaluation.audits) > 1 else f"is {before:,.2f}"
         return [f"{owners} distance from their fair share of exposure (eRMSE) {change}."]
-    if "coverage" not in study.first and "mdg_all" not in study.first:
+    if "coverage" not in evaluation.first and "mdg_all" not in evaluation.first:
         return [
-            f"The lists hold {study.last.counts['catalogue_items']:,} items, "
-            f"whose exposure has a Gini of {study.last['gini']:.2f}."
+            f"The lists hold {evaluation.last.counts['catalogue_items']:,} items, "
+            f"whose exposure has a Gini of {evaluation.last['gini']:.2f}."
         ]
     return []

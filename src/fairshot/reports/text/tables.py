@@ -6,11 +6,11 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Ints
-from fairshot.reports.labels import LABELS, digits, label, relative, with_interval
-from fairshot.reports.measures import Measures, at_cutoff
-from fairshot.reports.measuring import Measured
-from fairshot.reports.study import Study
-from fairshot.reports.text_table import TextTable
+from fairshot.reports.evaluation.measures import Measures, at_cutoff
+from fairshot.reports.evaluation.measuring import Measured
+from fairshot.reports.evaluation.results import Evaluation
+from fairshot.reports.text.labels import LABELS, digits, label, relative, with_interval
+from fairshot.reports.text.text_table import TextTable
 
 _MOST_ROWS = 20
 _HISTORY_PARTS = 5
@@ -44,71 +44,73 @@ def headline_keys(audit: Measured) -> list[str]:
     return accuracy + [name for name in LABELS if name in audit]
 
 
-def figures_table(study: Study) -> TextTable:
+def figures_table(evaluation: Evaluation) -> TextTable:
     """Each set of lists in a column, and its paired difference from the first in another."""
-    changes = study.differences
-    headers = ["", *study.audits, *("Change" if len(changes) == 1 else f"Change: {name}" for name in changes)]
+    changes = evaluation.differences
+    headers = ["", *evaluation.audits, *("Change" if len(changes) == 1 else f"Change: {name}" for name in changes)]
     rows = [
         [
             label(key),
-            *(with_interval(audit, key) for audit in study.audits.values()),
+            *(with_interval(audit, key) for audit in evaluation.audits.values()),
             *(with_interval(one, key, "+") for one in changes.values()),
         ]
-        for key in headline_keys(study.first)
+        for key in headline_keys(evaluation.first)
     ]
-    title = "Measured on the truth" if "matches" in study.first.counts else "Measured on the lists"
+    title = "Measured on the truth" if "matches" in evaluation.first.counts else "Measured on the lists"
     paired = " A change's interval is paired: it resamples the same users or items for both." if changes else ""
     return TextTable(title, headers, rows, f"In brackets: 95% intervals.{paired}")
 
 
-def _across(study: Study, title: str, rows: list[tuple[str, str, list[Measures]]], note: str = "") -> list[TextTable]:
+def _across(
+    evaluation: Evaluation, title: str, rows: list[tuple[str, str, list[Measures]]], note: str = ""
+) -> list[TextTable]:
     cells = [
         [name, *(with_interval(side, key) for side in sides)] for name, key, sides in rows if key in sides[0].figures
     ]
-    return [TextTable(title, ["", *study.audits], cells, note)] if cells else []
+    return [TextTable(title, ["", *evaluation.audits], cells, note)] if cells else []
 
 
-def cutoff_tables(study: Study) -> list[TextTable]:
+def cutoff_tables(evaluation: Evaluation) -> list[TextTable]:
     """Fairness nearer the top of the lists, where it cannot be bought with the last slots."""
-    sides: list[Measures] = list(study.audits.values())
+    sides: list[Measures] = list(evaluation.audits.values())
     rows = [
         (f"{LABELS[name]}, top {cutoff}", at_cutoff(name, cutoff), sides)
         for name in ("mdg_zero_share", "mdg_min10", "mdg_all")
-        for cutoff in study.first.shown_cutoffs[:-1]
+        for cutoff in evaluation.first.shown_cutoffs[:-1]
     ]
-    return _across(study, "Nearer the top of the lists", rows)
+    return _across(evaluation, "Nearer the top of the lists", rows)
 
 
-def age_tables(study: Study) -> list[TextTable]:
+def age_tables(evaluation: Evaluation) -> list[TextTable]:
     """New and warm items apart."""
     keys = "mdg_zero_share", "mdg_min10", "mdg_all", "coverage", "exposure_share", "target_share"
     rows = [
-        (f"{age.title()}: {LABELS[key]}", key, [audit.ages[age] for audit in study.audits.values()])
-        for age in study.first.ages
+        (f"{age.title()}: {LABELS[key]}", key, [audit.ages[age] for audit in evaluation.audits.values()])
+        for age in evaluation.first.ages
         for key in keys
     ]
-    return _across(study, "New items and warm ones", rows)
+    return _across(evaluation, "New items and warm ones", rows)
 
 
-def group_tables(study: Study) -> list[TextTable]:
+def group_tables(evaluation: Evaluation) -> list[TextTable]:
     """The worst-off groups under the first lists."""
-    groups = study.first.groups
-    key = "mdg_all" if "mdg_all" in study.first else "exposure_share"
+    groups = evaluation.first.groups
+    key = "mdg_all" if "mdg_all" in evaluation.first else "exposure_share"
     names = sorted((name for name in groups if key in groups[name].figures), key=lambda name: groups[name].figures[key])
     rows = [
         (
             f"{name} ({groups[name].counts['catalogue_items']:,} items)",
             key,
-            [audit.groups[name] for audit in study.audits.values()],
+            [audit.groups[name] for audit in evaluation.audits.values()],
         )
         for name in names[:_MOST_ROWS]
     ]
-    return _across(study, f"The {len(rows)} worst-off of {len(names):,} groups: {LABELS[key]}", rows)
+    return _across(evaluation, f"The {len(rows)} worst-off of {len(names):,} groups: {LABELS[key]}", rows)
 
 
-def provider_tables(study: Study) -> list[TextTable]:
+def provider_tables(evaluation: Evaluation) -> list[TextTable]:
     """The providers farthest from their targets under the first lists or, with no targets, the most exposed."""
-    tables = [audit.by_provider for audit in study.audits.values() if audit.by_provider is not None]
+    tables = [audit.by_provider for audit in evaluation.audits.values() if audit.by_provider is not None]
     if not tables:
         return []
     first = tables[0]
@@ -126,22 +128,25 @@ def provider_tables(study: Study) -> list[TextTable]:
     title = f"The {len(rows)} of {first.height:,} providers {'farthest from target' if aimed else 'with most exposure'}"
     return [
         TextTable(
-            title, ["Provider", "Items", *["Target"] * aimed, *(f"Exposure: {name}" for name in study.audits)], rows
+            title,
+            ["Provider", "Items", *["Target"] * aimed, *(f"Exposure: {name}" for name in evaluation.audits)],
+            rows,
         )
     ]
 
 
-def user_tables(study: Study) -> list[TextTable]:
+def user_tables(evaluation: Evaluation) -> list[TextTable]:
     """What users lose from the first lists to each of the others."""
-    if not study.differences or not study.first.by_user:
+    if not evaluation.differences or not evaluation.first.by_user:
         return []
-    cutoff = study.first.shown_cutoffs[-1]
-    lengths = study.history_lengths()
-    before, *others = (audit.by_user[cutoff] for audit in study.audits.values())
+    cutoff = evaluation.first.shown_cutoffs[-1]
+    lengths = evaluation.history_lengths
+    before, *others = (audit.by_user[cutoff] for audit in evaluation.audits.values())
     tenth = max(1, len(before) // 10)
 
     def row(name: str, chosen: Sequence[Ints]) -> list[str]:
-        pairs = ((before[users].mean(), after[users].mean()) for after, users in zip(others, chosen, strict=True))
+        sides = zip(others, chosen, strict=True)
+        pairs = ((float(before[users].mean()), float(after[users].mean())) for after, users in sides)
         return [name, *(f"{old:.3f} to {new:.3f}" + (f" ({relative(old, new)})" if old else "") for old, new in pairs)]
 
     orders = [np.argsort(after - before, kind="stable") for after in others]
@@ -162,10 +167,10 @@ def user_tables(study: Study) -> list[TextTable]:
         "Any change of order helps some users and hurts others by chance, "
         "so read the worst-hit tenth beside the tenth that gains most."
     )
-    return [TextTable(f"What users lose: NDCG@{cutoff}", ["", *study.differences], rows, note)]
+    return [TextTable(f"What users lose: NDCG@{cutoff}", ["", *evaluation.differences], rows, note)]
 
 
-def measured_tables(study: Study) -> list[TextTable]:
+def measured_tables(evaluation: Evaluation) -> list[TextTable]:
     """All of them."""
     parts = age_tables, group_tables, provider_tables, cutoff_tables, user_tables
-    return [figures_table(study), *(table for part in parts for table in part(study))]
+    return [figures_table(evaluation), *(table for part in parts for table in part(evaluation))]

@@ -1,0 +1,1 @@
+"""From lists and what they are judged by to figures with intervals."""

@@ -1,0 +1,90 @@
+"""Several sets of lists measured against the same inputs: what every table and page is drawn from."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairshot import progress as bars
+from fairshot.arrays import Flags, Ints
+from fairshot.data.ids import Vocabulary
+from fairshot.data.lists import Lists
+from fairshot.errors import FairshotError, unknown
+from fairshot.io.reader import Reader, Source
+from fairshot.policy.policy import Policy, load
+from fairshot.policy.ranker import Ranker
+from fairshot.policy.summary import Summary
+from fairshot.ranking.ties import id_keys
+from fairshot.reports.evaluation.inputs import AuditOptions, read_inputs
+from fairshot.reports.evaluation.measures import Measures
+from fairshot.reports.evaluation.measuring import CUTOFFS, Evaluator, Measured
+from fairshot.reports.evaluation.paired import differences
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation:
+    """The first set of lists is the one that the others are compared with."""
+
+    audits: dict[str, Measured]
+    differences: dict[str, Measures]  # Each later set's figures less the first's, with paired intervals.
+    counted: Flags  # The rows of `by_item` that exposure is measured over.
+    history_lengths: Ints | None  # Of each matched user, where the interactions are known.
+    summary: Summary | None  # Of the policy, if there is one.
+
+    @property
+    def first(self) -> Measured:
+        return next(iter(self.audits.values()))
+
+    @property
+    def last(self) -> Measured:
+        return next(reversed(self.audits.values()))
+
+
+def evaluate(
+    sources: Mapping[str, Source | Lists], options: AuditOptions, *, with_base: bool = False, strict: bool = True
+) -> Evaluation:
+    """Measure the lists, after the policy's base lists for the same users if `with_base` and they differ.
+
+    Unless `strict`, a column that the options name need not be in any of these tables.
+    """
+    for name in options.keys() - AuditOptions.__optional_keys__:
+        raise unknown("option", name, AuditOptions.__optional_keys__)
+    reader = Reader.of(options, strict=strict)
+    gain = options.get("gain", "log")
+    seed = options.get("seed", 0)
+    if gain != "log":
+        reader.notes.append(f"MDG is worked out with the {gain} gain in place of the logarithm.")
+    with bars.stage("Reading"):
+        given = options.get("policy")
+        policy = given if given is None or isinstance(given, Policy) else load(given)
+        lists, items, truth, targets = read_inputs(reader, list(sources.values()), policy, options)
+    named = dict(zip(sources, lists, strict=True))
+    longest = max(int(one.ranks.max()) for one in lists)
+    if with_base and policy and policy.summary.repaired:
+        named = {"Base": lists_of(policy.base, lists[0].users, longest)} | named
+
+    evaluator = Evaluator(items, truth, targets, tuple(sorted({*CUTOFFS, longest})), longest, gain, seed)
+    audits = {name: evaluator.measure(named[name], reader.notes) for name in bars.track(named, "Auditing", len(named))}
+    first, *later = audits
+    return Evaluation(
+        audits,
+        {name: differences(audits[first], audits[name], items.counted, seed) for name in later},
+        items.counted,
+        truth.history_lengths if truth else None,
+        policy.summary if policy else None,
+    )
+
+
+def lists_of(policy: Policy, users: Vocabulary | None = None, k: int | None = None) -> Lists:
+    """A policy's lists, with no table of ids in between."""
+    users = users or policy.users
+    summary = policy.summary
+    ranked = Ranker.of(policy).lists(
+        policy.users.rows(users.ids), id_keys(users.ids, "user", summary.seed), k or summary.k
+    )
+    user_rows, places = np.nonzero(ranked.columns >= 0)
+    if not len(places):
+        raise FairshotError("Every user has met every item in the pool, so there is nothing to list.")
+    return Lists(
+        "The lists", users, policy.items, user_rows.astype(np.int32), ranked.columns[user_rows, places], places + 1
+    )

@@ -1,0 +1,1 @@
+"""Figures as sentences and tables, for the terminal and the pages alike."""
