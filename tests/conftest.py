@@ -1,5 +1,6 @@
 import os
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,24 @@ from fairshot.workflows.generated import generate_shop
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+
+def skip_if_it_lacks_implicit(message):
+    if "implicit" in message and not find_spec("implicit") and not os.environ.get("FAIRSHOT_NEEDS_ALL"):
+        pytest.skip("implicit is not installed")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_call():
+    """implicit has no wheel for Python 3.15, and any fit without a catalogue needs it."""
+    try:
+        return (yield)
+    except fairshot.FairshotError as error:
+        skip_if_it_lacks_implicit(str(error))
+        raise
+
+
+pytest_runtest_setup = pytest_runtest_call  # For fixtures.
 
 
 @pytest.fixture(scope="session")
@@ -52,6 +71,8 @@ def command(monkeypatch, capsys, tmp_path):
         monkeypatch.setattr(sys, "argv", ["fairshot", *map(str, arguments)])
         with pytest.raises(SystemExit) as exit_:
             main()
+        if isinstance(exit_.value.code, str):
+            skip_if_it_lacks_implicit(exit_.value.code)
         return exit_.value.code, capsys.readouterr().out
 
     return command

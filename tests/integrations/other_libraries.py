@@ -1,6 +1,6 @@
 """Fits other libraries' models, and saves each one's vectors and own top 10: python other_libraries.py LIKES OUT
 
-RecTools pins a NumPy that fairshot cannot use, so this runs in an environment of its own.
+RecTools needs an older Python than fairshot does, so this runs in an environment of its own.
 """
 
 import sys

@@ -8,8 +8,6 @@ from types import SimpleNamespace
 import numpy as np
 import polars as pl
 import pytest
-from implicit.cpu.als import AlternatingLeastSquares
-from implicit.cpu.bpr import BayesianPersonalizedRanking
 from needs import need
 from reference import assert_same_lists
 from scipy import sparse
@@ -26,8 +24,11 @@ def likes(shop):
 
 
 @pytest.mark.filterwarnings("ignore:OpenBLAS is configured")
-@pytest.mark.parametrize("kind", [AlternatingLeastSquares, BayesianPersonalizedRanking])
-def test_implicit(kind, likes):
+@pytest.mark.parametrize(
+    ("module", "name"), [("als", "AlternatingLeastSquares"), ("bpr", "BayesianPersonalizedRanking")]
+)
+def test_implicit(module, name, likes):
+    kind = getattr(getattr(need("implicit").cpu, module), name)
     users, items = (likes[side].unique(maintain_order=True).to_list() for side in ("user_id", "item_id"))
     cells = [
         likes[side].cast(pl.Enum(ids)).to_physical().to_numpy()
