@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 import reference
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -47,13 +47,14 @@ def test_the_screen_loses_no_item(kind, items, width, k, seed):
     np.testing.assert_allclose(listed / scale, reference.best_scores(exact, min(k, items)) / scale, atol=2e-5)
 
 
-@given(barred_share=st.sampled_from([0, 0.5, 0.99]), **SHAPES)
-def test_ties_and_exclusions_fall_as_without_the_screen(barred_share, items, width, k, seed):
+@given(excluded_share=st.sampled_from([0, 0.5, 0.99]), **SHAPES)
+@example(excluded_share=0, items=96, width=7, k=2, seed=65)
+def test_ties_and_exclusions_fall_as_without_the_screen(excluded_share, items, width, k, seed):
     # Small whole numbers multiply exactly, so both paths see the very same ties.
     rng = np.random.default_rng(seed)
     scorer = Product(*(rng.integers(-2, 3, (rows, width)).astype(np.float32) for rows in (37, items)))
     scorer.users[0] = 0
-    excluded = rng.random(scorer.shape) < barred_share
+    excluded = rng.random(scorer.shape) < excluded_share
     plain = engine.rank(Table(scorer.users @ scorer.items.T), k, excluded=sparse.csr_array(excluded))
     ranked = screened(scorer, k, excluded)
     assert np.array_equal(ranked.columns, plain.columns)

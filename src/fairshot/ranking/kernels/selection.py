@@ -86,9 +86,11 @@ def threshold(row: NDArray[Any], k: int, maxima: NDArray[Any], lowest: float) ->
 @helper
 def gather(row: NDArray[Any], least: float, columns: Ints, count: int) -> int:
     """Append the positions of the scores that reach `least` to the first `count` columns; return the new count."""
+    # `passing` compares in the row's type. In a wider one, the last few scores could miss what their ties reach.
+    bound = row.dtype.type(least)
     whole = len(row) // (2 * LANES) * (2 * LANES)
     for start in range(0, whole, 2 * LANES):
-        bits = passing(row, start, least) | passing(row, start + LANES, least) << np.uint64(LANES)
+        bits = passing(row, start, bound) | passing(row, start + LANES, bound) << np.uint64(LANES)
         at = np.uint64(count)
         count += bit_count(bits)
         while bits:
@@ -99,7 +101,7 @@ def gather(row: NDArray[Any], least: float, columns: Ints, count: int) -> int:
                 at += _ONE
     for position in range(whole, len(row)):
         columns[np.uint64(count)] = position
-        count += row[np.uint64(position)] >= least
+        count += row[np.uint64(position)] >= bound
     return count
 
 
