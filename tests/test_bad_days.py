@@ -158,3 +158,17 @@ def test_it_works_where_nothing_can_be_cached(tmp_path):
     output = python(code, cwd=tmp_path, env=environment | {"HOME": os.devnull})
     assert output.split() == [str(tmp_path / "fairshot" / "__init__.py"), "[[1]]"]
     assert not list(tmp_path.rglob("*.nbi"))
+
+
+def test_a_cached_kernel_is_built_again_when_a_helper_in_another_file_changes(tmp_path):
+    package = tmp_path / "fairshot"
+    shutil.copytree(Path(fairshot.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
+    imports = "from fairshot.ranking.kernels.jit import helper, kernel\n"
+    (package / "outer.py").write_text(f"{imports}from fairshot.inner import one\n@kernel\ndef outer(): return one()")
+    code = "from fairshot.outer import outer; print(outer(), outer.stats.cache_hits.total())"
+
+    def run_with_helper(value):
+        (package / "inner.py").write_text(f"{imports}@helper\ndef one(): return {value}")
+        return python(code, cwd=tmp_path).split()
+
+    assert [run_with_helper(value) for value in (1, 1, 22)] == [["1", "0"], ["1", "1"], ["22", "0"]]

@@ -1,15 +1,29 @@
 """How kernels are compiled."""
 
+import zlib
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from functools import cache
+from pathlib import Path
+from typing import Any, cast
 
 import numba
 import numpy as np
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+import fairshot
 
 # Gives a value one integer type, so that a helper is compiled once however it is called.
 as_index = cast(Callable[[Any], int], np.intp)
+
+
+@cache
+def _sources_checksum() -> str:
+    """Of the release, this folder, and every other file that compiles anything."""
+    checksum = zlib.crc32(fairshot.__version__.encode())
+    for path in sorted(Path(fairshot.__file__).parent.rglob("*.py")):
+        source = path.read_bytes()
+        if path.parent == Path(__file__).parent or __name__.encode() in source:
+            checksum = zlib.crc32(source, checksum)
+    return f"{checksum:08x}"
 
 
 def kernel[Function: Callable[..., Any]](function: Function, **options: object) -> Function:
@@ -17,11 +31,12 @@ def kernel[Function: Callable[..., Any]](function: Function, **options: object) 
 
     Numba's own thread layers kill a forked child or abort under threads, so `workers` supplies the threads.
     """
-    compile_ = numba.njit
+    # Numba watches a kernel's own file alone, not its helpers'. It files the cache under this name.
+    function.__qualname__ += f"_{_sources_checksum()}"
     try:
-        return cast(Function, compile_(function, nogil=True, error_model="numpy", cache=True, **options))
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy", cache=True, **options))
     except RuntimeError:  # Neither the install nor the home folder can hold a cache.
-        return cast(Function, compile_(function, nogil=True, error_model="numpy", **options))
+        return cast(Function, numba.njit(function, nogil=True, error_model="numpy", **options))
 
 
 def loose_kernel[Function: Callable[..., Any]](function: Function) -> Function:
