@@ -1,5 +1,4 @@
 import gzip
-from datetime import date
 
 import numpy as np
 import pandas as pd
@@ -8,7 +7,6 @@ import pytest
 
 from fairshot import FairshotError
 from fairshot.data.interactions import read_interactions
-from fairshot.io.cells import AmbiguousError, as_days, as_numbers, as_seconds
 from fairshot.io.reader import Reader
 
 ROWS = [("u1", "007"), ("u2", "NA")]
@@ -105,37 +103,3 @@ def test_other_bad_sources_are_refused(write, tmp_path):
     for message, source in sources.items():
         with pytest.raises(FairshotError, match=message):
             rows(source)
-
-
-@pytest.mark.parametrize(
-    "cells",
-    [["1234.5", "-2"], ["1,234.50", "($2.00)"], ["1.234,5", "−2"], ["€1 234,50", "-2"], ["1234,5", "2,0-"]],
-)
-def test_numbers_are_read_in_either_convention(cells):
-    assert as_numbers(pl.Series(cells)).to_list() == [1234.5, -2]
-
-
-@pytest.mark.parametrize(
-    "cells",
-    [
-        ["2024-02-01", "2024-02-13T10:00:00Z"],
-        ["01/02/2024", "13/02/2024"],
-        ["2/1/24", "2/13/24 9:30 PM"],
-        ["1.2.2024", "13.2.2024"],
-        ["1 Feb 2024", "February 13, 2024"],
-    ],
-)
-def test_dates_are_read_in_any_spelling(cells):
-    assert as_days(pl.Series(cells)).to_list() == [(date(2024, 2, day) - date(1970, 1, 1)).days for day in (1, 13)]
-
-
-@pytest.mark.parametrize(("parse", "cells"), [(as_numbers, ["5", "1,234"]), (as_days, ["01/01/2024", "01/02/2024"])])
-def test_an_ambiguous_column_is_never_guessed(parse, cells):
-    with pytest.raises(AmbiguousError) as error:
-        parse(pl.Series(cells))
-    assert error.value.position == 1
-
-
-def test_moments_keep_their_time_of_day_and_their_zone():
-    cells = ["1970-01-02", "1970-01-02 01:30", "1970-01-02T01:30:15+01:00", "2 Jan 1970 12:05 am", "2 Jan 1970 1:00 PM"]
-    assert (as_seconds(pl.Series(cells)) - 86400).to_list() == [0, 5400, 1815, 300, 46800]

@@ -56,6 +56,8 @@ def _from_series(series: nw.Series[Any]) -> pl.Series:
     missing = series.is_null().to_numpy()
     if (series.dtype.is_numeric() or series.dtype == nw.Datetime) and not missing.any():
         values = series.to_numpy()
+        if values.dtype == "datetime64[s]":  # Polars has no unit this coarse.
+            values = values.astype("datetime64[ms]")
         if values.dtype != object:
             return pl.Series(values)
     cells = series.to_list()
