@@ -65,7 +65,7 @@ def lenskit():
     for name, scorer in {
         "lenskit-implicit": ImplicitMFScorer(embedding_size=8, epochs=3, user_embeddings="prefer"),
         "lenskit-biased": BiasedMFScorer(embedding_size=8, epochs=3, user_embeddings="prefer"),
-        "lenskit-flexmf": FlexMFImplicitScorer(embedding_size=8, epochs=2),
+        "lenskit-flexmf": FlexMFImplicitScorer(embedding_size=8, epochs=2, user_embeddings="prefer"),
     }.items():
         pipeline = topn_pipeline(scorer)
         pipeline.train(data)
