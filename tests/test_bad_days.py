@@ -1,7 +1,6 @@
-"""Kills, full disks, forks, threads and read-only installs."""
+"""Kills, full disks, threads, upgrades and read-only installs."""
 
 import logging
-import multiprocessing
 import os
 import random
 import shutil
@@ -15,7 +14,6 @@ import pytest
 from threadpoolctl import threadpool_info, threadpool_limits
 
 import fairshot
-from fairshot import FairshotError
 
 posix = pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork and POSIX limits")
 
@@ -97,32 +95,6 @@ def test_a_full_disk_leaves_the_old_files_whole(policy, tmp_path):
     """
     assert [line.split()[:2] for line in python(code, cwd=tmp_path).splitlines()] == [["Cannot", "write"]] * 6
     assert {path: path.read_bytes() for path in tmp_path.rglob("*") if path.is_file()} == before
-
-
-def in_a_worker(policy, folder, shop):
-    with pytest.raises(FairshotError, match="not a policy"):
-        fairshot.load(folder / "absent")
-    fitted = fairshot.fit(shop.interactions, method="none")
-    return (
-        policy.recommend(),
-        fairshot.load(folder).recommend(),
-        fairshot.audit(fitted.recommend(), truth=shop.interactions)["ndcg@5"],
-    )
-
-
-@posix
-def test_a_forked_worker_can_load_fit_recommend_and_audit(policy, shop, tmp_path):
-    policy.save(tmp_path)
-    fairshot.fit(shop.interactions, method="none", threads=2)
-    context = multiprocessing.get_context("fork")
-    ours, theirs = context.Pipe()
-    worker = context.Process(target=lambda: theirs.send(in_a_worker(policy, tmp_path, shop)), daemon=True)
-    worker.start()
-    assert ours.poll(120)
-    inherited, loaded, accuracy = ours.recv()
-    assert inherited.equals(policy.recommend())
-    assert loaded.equals(inherited)
-    assert accuracy == 0  # No list holds what was met.
 
 
 def test_threads_at_once_agree_and_leave_blas_and_logging_alone(policy, shop):

@@ -2,10 +2,13 @@
 
 import gc
 import socket
+import threading
 from collections.abc import Callable, Sequence
 from typing import Any
 
+from fairshot import at_fork
 from fairshot.errors import FairshotError, require
+from fairshot.io.forks import fork_safe
 from fairshot.io.reader import Location
 
 
@@ -27,22 +30,39 @@ def serve(
             elsewhere to any name, unless these name some.
         ready: Is told the address, once the server listens.
     """
+    if at_fork.lost_threads:
+        ready(_serve_in_the_helper(policy, host, port, allow_host))
+        threading.Event().wait()
+    app, listener, address = _listen(policy, host, port, allow_host)
+    with listener:
+        ready(address)
+        run(app, listener)
+
+
+@fork_safe
+def _serve_in_the_helper(policy: Location, host: str, port: int, allow_host: Sequence[str]) -> str:
+    """`ready` must be told in the forked worker itself. The helper, and so the server, ends when the worker does."""
+    app, listener, address = _listen(policy, host, port, allow_host)
+    threading.Thread(target=run, args=(app, listener), daemon=True).start()
+    return address
+
+
+def _listen(
+    policy: Location, host: str, port: int, allow_host: Sequence[str]
+) -> tuple[Callable[..., Any], socket.socket, str]:
     for module in "uvicorn", "fastapi", "prometheus_client":
         require(module, "serve")
     from fairshot.integrations.server import LOOPBACK, create_app
 
     name = f"[{host}]" if ":" in host else host
     app = create_app(policy, hosts=[*LOOPBACK, name, *allow_host] if name in LOOPBACK or allow_host else ["*"])
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
         raise FairshotError(f"Cannot listen on {name}:{port}: {error}.") from None
-    with listener:
-        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-        ready(f"http://{name}:{listener.getsockname()[1]}")
-        run(app, listener)
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return app, listener, f"http://{name}:{listener.getsockname()[1]}"
 
 
 def run(app: Callable[..., Any], listener: socket.socket) -> None:

@@ -13,14 +13,14 @@ from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from operator import attrgetter
+from pathlib import Path
 from types import FunctionType
-from typing import ParamSpec, TypeVar, cast
+from typing import cast
+
+import cloudpickle
 
 from fairshot import at_fork
 from fairshot.errors import FairshotError
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 
 class _Helper:
@@ -35,15 +35,32 @@ class _Helper:
             env=os.environ | {"PYTHONPATH": paths},
         )
 
-    def call(self, *request: object) -> tuple[object, Exception | None, list[Warning]]:
+    def call(self, request: bytes) -> tuple[object, Exception | None, list[Warning]]:
         assert self.process.stdin
         assert self.process.stdout
-        self.process.stdin.write(pickle.dumps((os.getcwd(), *request), pickle.HIGHEST_PROTOCOL))  # noqa: PTH109
-        self.process.stdin.flush()
-        return pickle.load(self.process.stdout)  # type: ignore[no-any-return]
+        try:
+            pickle.dump(request, self.process.stdin)
+            self.process.stdin.flush()
+            return pickle.load(self.process.stdout)  # type: ignore[no-any-return]
+        except EOFError, BrokenPipeError:
+            raise FairshotError("The helper of this forked worker died, perhaps for lack of memory.") from None
 
 
 _idle: dict[tuple[int, int], _Helper] = {}  # By process and thread.
+
+
+def _request(*call: object) -> bytes:
+    """The helper cannot import the caller's script, so its models and methods go by value, as a policy may name any."""
+    classes = {
+        name: value
+        for name, value in vars(sys.modules["__main__"]).items()
+        if isinstance(value, type) and any(base.__module__.startswith("fairshot.") for base in value.__mro__)
+    }
+    try:
+        return cast(bytes, cloudpickle.dumps((Path.cwd(), classes, *call)))
+    except (TypeError, pickle.PicklingError) as error:
+        advice = "Start workers with spawn or forkserver."
+        raise FairshotError(f"This forked worker cannot hand its call to a helper: {error}. {advice}") from None
 
 
 def fork_safe[**P, R](function: Callable[P, R]) -> Callable[P, R]:
@@ -53,13 +70,11 @@ def fork_safe[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     def safe(*arguments: P.args, **keywords: P.kwargs) -> R:
         if not at_fork.lost_threads:
             return function(*arguments, **keywords)
+        request = _request(function.__module__, function.__qualname__, arguments, keywords)
         key = os.getpid(), threading.get_ident()
         # A helper goes back only when it has answered, so that an interrupted call cannot leave its answer behind.
         helper = _idle.pop(key, None) or _Helper()
-        try:
-            result, error, notes = helper.call(function.__module__, function.__qualname__, arguments, keywords)
-        except EOFError, BrokenPipeError:
-            raise FairshotError("The helper of this forked worker died, perhaps for lack of memory.") from None
+        result, error, notes = helper.call(request)
         _idle[key] = helper
         for note in notes:
             warnings.warn(note, stacklevel=2)
@@ -71,11 +86,11 @@ def fork_safe[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 
 
 class ForkSafe:
-    """The base of the public classes that use Polars: it guards every public method."""
+    """The base of the public classes that use Polars: it guards every public method, and the view in a notebook."""
 
     def __init_subclass__(cls) -> None:
         for name, member in list(vars(cls).items()):
-            if isinstance(member, FunctionType) and not name.startswith("_"):
+            if isinstance(member, FunctionType) and (not name.startswith("_") or name == "_repr_html_"):
                 setattr(cls, name, fork_safe(member))
 
 
@@ -86,16 +101,18 @@ def answer() -> None:
     sys.stdout = sys.stderr
     while True:
         try:
-            folder, module, name, arguments, keywords = pickle.load(requests)
+            request = pickle.load(requests)
         except EOFError:
             return
         result = error = None
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", UserWarning)
             try:
+                folder, classes, module, name, arguments, keywords = pickle.loads(request)
+                vars(sys.modules["__main__"]).update(classes)
                 os.chdir(folder)
                 result = attrgetter(name)(import_module(module))(*arguments, **keywords)
             except Exception as raised:
                 error = raised
-        pickle.dump((result, error, [note.message for note in caught]), replies, pickle.HIGHEST_PROTOCOL)
+        cloudpickle.dump((result, error, [note.message for note in caught]), replies)
         replies.flush()

@@ -7,6 +7,7 @@ from typing import Unpack
 
 from fairshot import progress as bars
 from fairshot.io.files import refuse_overwriting
+from fairshot.io.forks import ForkSafe
 from fairshot.io.reader import Source
 from fairshot.ranking import workers
 from fairshot.reports.evaluation.inputs import AuditOptions
@@ -17,7 +18,7 @@ from fairshot.reports.text.text_table import write_text
 
 
 @dataclass(frozen=True, repr=False, eq=False)
-class Audit(Measured):
+class Audit(Measured, ForkSafe):
     """What `audit` found. It reads as a mapping of the figures: `audit["ndcg@30"]`.
 
     Args:

@@ -7,13 +7,14 @@ from pathlib import Path
 import polars as pl
 
 from fairshot.io.files import claim_folder
+from fairshot.io.forks import ForkSafe
 from fairshot.reports.pages import page
 from fairshot.reports.pages.page import Section
 from fairshot.reports.text.text_table import csv_text, write_text
 
 
 @dataclass(frozen=True, repr=False)
-class Findings:
+class Findings(ForkSafe):
     """`results` has a row for each run."""
 
     title: str

@@ -7,6 +7,7 @@ from typing import Any, cast
 from fairshot import progress as bars
 from fairshot.errors import FairshotError
 from fairshot.io.files import refuse_overwriting
+from fairshot.io.forks import ForkSafe
 from fairshot.io.reader import Location, Reading, Source
 from fairshot.policy.batch import Served
 from fairshot.policy.fit import fit
@@ -21,7 +22,7 @@ from fairshot.reports.text.text_table import write_text
 
 
 @dataclass(frozen=True)
-class Run:
+class Run(ForkSafe):
     """What a run made."""
 
     policy: Policy

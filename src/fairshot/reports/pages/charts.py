@@ -54,7 +54,7 @@ class Axis:
         """Round values that span the data."""
         if self.names:
             return [(-0.4, ""), *enumerate(self.names), (len(self.names) - 0.6, "")]
-        low = 0 if self.zero or self.root else float(values.min())
+        low = 0 if self.zero or self.root else float(f"{values.min():.10g}")
         high = float(f"{values.max():.10g}")
         span = high - low or abs(high) or 1
         unit = 10 ** math.floor(math.log10(span / 4))
