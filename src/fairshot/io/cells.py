@@ -11,7 +11,8 @@ _POINT = r"^[+-]?\d{1,3}(,\d{3})+(\.\d*)?$|^[^,]*$"
 _COMMA = r"^[+-]?(\d{1,3}(\.\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$|^[^\d]*$"
 _ACCOUNTS_MINUS = r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$"
 _CLOCK = r"[T ]\s*(\d\d?:\d\d.*)$"
-_CLOCK_FORMATS = "%I:%M:%S%.f%p", "%I:%M%p", "%H:%M:%S%.f", "%H:%M"
+_CLOCK_FORMATS = "%I:%M:%S%p", "%I:%M%p", "%H:%M:%S", "%H:%M"
+_FRACTION = r"(\.[0-9]+)"
 _DIGIT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _MOST_SECONDS = 1e11  # The year 5138. As milliseconds it is 1973.
 
@@ -104,14 +105,17 @@ def as_seconds(cells: pl.Series) -> pl.Series:
             if (moments := text.str.to_datetime(time_zone="UTC", strict=False)).count() == text.count():
                 return as_seconds(moments)
     clocks = text.str.extract(_CLOCK).fill_null("0:00")
+    fractions = clocks.str.extract(_FRACTION).cast(pl.Float64).fill_null(0)
+    clocks = clocks.str.replace(_FRACTION, "")  # Which leaves few distinct ones to parse.
     distinct = clocks.unique()
-    return 86400 * as_days(text) + clocks.replace_strict(distinct, _clock_seconds(distinct), return_dtype=pl.Float64)
+    seconds = clocks.replace_strict(distinct, _clock_seconds(distinct), return_dtype=pl.Float64)
+    return 86400 * as_days(text) + seconds + fractions
 
 
 def _clock_seconds(clocks: pl.Series) -> pl.Series:
     """Since midnight in UTC. A zone's name is passed over."""
     text = pl.lit(clocks).str.to_uppercase().str.replace_all(r"\s|UTC|GMT|\(.*", "").str.replace(r"\.?M\.?", "M")
-    text = "1970-01-01 " + text.str.extract(r"^([\d:.]+(?:[AP]M)?(?:[+-][\d:]+)?)")
+    text = "1970-01-01 " + text.str.extract(r"^([\d:]+(?:[AP]M)?(?:[+-][\d:]+)?)")
     formats = [f"%F {clock}{zone}" for clock in _CLOCK_FORMATS for zone in ("", "%#z")]
     readings = (text.str.to_datetime(format_, time_unit="us", time_zone="UTC", strict=False) for format_ in formats)
     return as_seconds(pl.select(pl.coalesce(readings)).to_series())
