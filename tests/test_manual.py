@@ -1,16 +1,14 @@
 """The manual's examples, in the order in which it gives them."""
 
 import re
-import shlex
-from pathlib import Path
 
 import pytest
+from manual import ROOT, TUTORIALS, examples, run_examples
 
 from fairshot.cli.main import app
 from fairshot.fairness import METHODS
 from fairshot.models import MODELS
 
-ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
@@ -18,17 +16,8 @@ def test_the_tutorials_run(command):
     status, output = command("demo")
     before, after = map(float, re.findall(r"\(([\d.]+)%\)", output.splitlines()[-4]))
     assert (status, after < 0.75 * before) == (0, True)
-    for name in ("spreadsheets", "own-model", "research", "serving"):
-        scope, blocks = (
-            {},
-            re.findall(r"```(sh|python)\n(.*?)```", (ROOT / "docs" / f"{name}.md").read_text(), re.DOTALL),
-        )
-        assert blocks
-        for language, code in blocks:
-            if language == "python":
-                exec(code, scope)
-            for line in code.replace("\\\n", "").splitlines() if language == "sh" else ():
-                assert command(*shlex.split(line)[1:])[0] == 0, line
+    for name in TUTORIALS:
+        run_examples(examples(ROOT / "docs" / f"{name}.md"), command)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
