@@ -64,20 +64,16 @@ class Catalogue:
         """A number from 0 up for each of `items`, or null where the cell is empty."""
         column = self.table.named(name)
         numbers = self.table.parsed(column, as_numbers)
-        bad = self.table.frame[column].is_not_null() & ~(numbers.is_finite() & (numbers >= 0)).fill_null(False)
-        if bad.any():
-            position = bad.arg_true()[0]
-            raise self.table.error(
-                position, column, f"expected a quality from 0 up, but found {self.table.frame[position, column]!r}"
-            )
+        cells = self.table.frame[column]
+        bad = cells.is_not_null() & ~(numbers.is_finite() & (numbers >= 0)).fill_null(False)
+        self.table.refuse(bad, column, lambda at: f"expected a quality from 0 up, but found {cells[at]!r}")
         return self._aligned(numbers, items)
 
     def titles(self, items: Vocabulary) -> pl.Series | None:
         """What people call each of `items`, if a column says."""
-        found = [
-            name for name in TITLE.matches(self.table.frame.columns) if not self.table.frame[name].dtype.is_nested()
-        ]
-        return self._aligned(self.table.frame[found[0]].cast(pl.String), items) if found else None
+        frame = self.table.frame
+        found = [name for name in TITLE.matches(frame.columns) if not frame[name].dtype.is_nested()]
+        return self._aligned(frame[found[0]].cast(pl.String), items) if found else None
 
     def _aligned(self, values: pl.Series, items: Vocabulary) -> pl.Series:
         return values.gather(pl.Series(Vocabulary(self.ids).rows(items.ids)).replace(-1, None))
@@ -92,8 +88,6 @@ def read_catalogue(reader: Reader, source: Source) -> Catalogue:
     kept = ids.is_first_distinct()
     if not kept.all():
         distinct = table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series()
-        if (conflicts := distinct & ~kept).any():
-            position = conflicts.arg_true()[0]
-            raise table.error(position, id_column, f"{ids[position]!r} has a different row above. Keep one")
+        table.refuse(distinct & ~kept, id_column, lambda at: f"{ids[at]!r} has a different row above. Keep one")
     order = kept.arg_true().gather(ids.filter(kept).arg_sort())
     return Catalogue(replace(table, frame=table.frame[order], rows=table.rows[order]), id_column, ids[order])

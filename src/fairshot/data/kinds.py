@@ -108,10 +108,7 @@ def values_of(table: Table, name: str, kind: Kind, separator: str | None) -> pl.
         widths = vectors.list.len()
         width = widths.drop_nulls()[0] if widths.count() else 1
         sound = (widths == width) & vectors.list.eval(pl.element().is_finite().fill_null(False)).list.all()
-        if not sound.all():
-            raise table.error(
-                (~sound).arg_true()[0], name, f"expected a vector of {width} finite numbers, as in the first row"
-            )
+        table.refuse(~sound, name, lambda _: f"expected a vector of {width} finite numbers, as in the first row")
         return vectors.cast(pl.Array(pl.Float32, width))
     if kind in ("number", "date"):
         numbers = table.parsed(name, as_numbers if kind == "number" else as_days)

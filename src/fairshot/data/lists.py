@@ -63,8 +63,8 @@ def _ranks(table: Table, user_rows: Ints, item_rows: Ints) -> Ints:
         return rows.select(pl.struct("score", "item").rank("dense").over("user")).to_series().cast(pl.Int64).to_numpy()
     column = table.column(RANK)
     values = table.numbers(column)
-    if len(bad := np.flatnonzero((values < 0) | (values > _LAST_RANK) | (values != np.floor(values)))):
-        raise table.error(int(bad[0]), column, f"a rank must be a whole number from 1, not {values[bad[0]]:g}")
+    bad = (values < 0) | (values > _LAST_RANK) | (values != np.floor(values))
+    table.refuse(bad, column, lambda at: f"a rank must be a whole number from 1, not {values[at]:g}")
     starts_at_zero = np.bincount(user_rows, values == 0) > 0
     if starts_at_zero.any() and not starts_at_zero.all():
         raise table.error(int(np.argmin(values)), column, "this list starts at rank 0, but others start later")

@@ -91,9 +91,7 @@ def read_side(reader: Reader, source: VectorSource, role: Role) -> Vectors:
     table = reader.read(source, f"{role.name} vectors", role)
     ids = table.ids(role)
     id_column = table.column(role)
-    if (repeated := ~ids.is_first_distinct()).any():
-        position = repeated.arg_true()[0]
-        raise table.error(position, id_column, f"{ids[position]!r} already has a vector")
+    table.refuse(~ids.is_first_distinct(), id_column, lambda at: f"{ids[at]!r} already has a vector")
     columns = [column for column in table.frame.columns if column != id_column]
     if not columns:
         raise FairshotError(f"{table.name} has ids but no vectors.")
@@ -126,8 +124,6 @@ def _is_packed(cells: pl.Series) -> bool:
 def _unpack(table: Table, column: str, ids: pl.Series) -> Floats:
     cells = as_vectors(table.frame[column])
     widths = cells.list.len().fill_null(0)
-    if (odd := widths != widths[0]).any():
-        position = odd.arg_true()[0]
-        problem = f"the vector of {ids[position]!r} is {widths[position]} wide, but the first is {widths[0]} wide"
-        raise table.error(position, column, problem)
+    problem = "the vector of {!r} is {} wide, but the first is {} wide"
+    table.refuse(widths != widths[0], column, lambda at: problem.format(ids[at], widths[at], widths[0]))
     return cells.list.to_array(widths[0]).to_numpy()

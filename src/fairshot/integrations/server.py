@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -44,9 +45,8 @@ class _Queue:
         snapshot = self._live.snapshot
         self._waiting = []
         try:
-            for future, answer in zip(
-                futures, snapshot.answers(user_ids, [k or snapshot.k for k in lengths]), strict=True
-            ):
+            answers = snapshot.answers(user_ids, [k or snapshot.k for k in lengths])
+            for future, answer in zip(futures, answers, strict=True):
                 if not future.done():
                     future.set_result(answer)
         except Exception as error:  # Else those requests would wait for ever.
@@ -87,9 +87,8 @@ class _Meter:
             return await self._app(scope, limited, noted)
         finally:
             # The route's own name, never the path asked for, so that callers cannot make up labels.
-            self._seconds.labels(getattr(scope.get("route"), "name", "other"), status).observe(
-                time.perf_counter() - start
-            )
+            route = getattr(scope.get("route"), "name", "other")
+            self._seconds.labels(route, status).observe(time.perf_counter() - start)
 
 
 def _json(content: object, status: int = 200) -> Response:
@@ -104,13 +103,10 @@ def create_app(policy: Location, *, hosts: Sequence[str] = LOOPBACK, poll_second
     lists = Counter("fairshot_lists", "Lists served.", ["fallback"], registry=registry)
     own_lists = lists.labels("false")
     fallback_lists = lists.labels("true")
-    Gauge("fairshot_policy_swaps", "Policies taken up since the start.", registry=registry).set_function(
-        lambda: live.swaps
-    )
-    Gauge("fairshot_policy_failures", "Updates that would not load.", registry=registry).set_function(
-        lambda: live.failures
-    )
-    Gauge("fairshot_pool_items", "Items in the pool.", registry=registry).set_function(lambda: len(live.snapshot.items))
+    gauge = partial(Gauge, registry=registry)
+    gauge("fairshot_policy_swaps", "Policies taken up since the start.").set_function(lambda: live.swaps)
+    gauge("fairshot_policy_failures", "Updates that would not load.").set_function(lambda: live.failures)
+    gauge("fairshot_pool_items", "Items in the pool.").set_function(lambda: len(live.snapshot.items))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
@@ -125,9 +121,8 @@ def create_app(policy: Location, *, hosts: Sequence[str] = LOOPBACK, poll_second
     @app.exception_handler(RequestValidationError)
     async def refuse(_: Request, error: RequestValidationError) -> Response:
         first = error.errors()[0]
-        return _json(
-            {"detail": f"{'.'.join(ascii(part).strip(chr(39))[:50] for part in first['loc'])}: {first['msg']}"}, 422
-        )
+        where = ".".join(ascii(part).strip("'")[:50] for part in first["loc"])
+        return _json({"detail": f"{where}: {first['msg']}"}, 422)
 
     @app.get("/recommendations", response_model=api.Recommendations, responses=_REFUSALS)
     async def recommend(
@@ -147,9 +142,8 @@ def create_app(policy: Location, *, hosts: Sequence[str] = LOOPBACK, poll_second
         if len(user_ids) * (k := request.k or snapshot.k) > api.MOST_ROWS:
             raise HTTPException(413, f"Users times k may be {api.MOST_ROWS:,} at most.")
         candidates = None if request.candidates is None else map(str, request.candidates)
-        answers = snapshot.answers(
-            user_ids, [k] * len(user_ids), candidates, [(str(one.user_id), str(one.item_id)) for one in request.exclude]
-        )
+        excluded = [(str(one.user_id), str(one.item_id)) for one in request.exclude]
+        answers = snapshot.answers(user_ids, [k] * len(user_ids), candidates, excluded)
         fallbacks = sum(answer["fallback"] for answer in answers)
         fallback_lists.inc(fallbacks)
         own_lists.inc(len(answers) - fallbacks)

@@ -13,7 +13,8 @@ from fairshot.io.tables import Table
 
 Known = Mapping[str, pl.Series]  # The ids that other inputs have, by the name of their role.
 
-_LEAST_FOUND, _CLEAR_LEAD = 0.5, 0.2
+_LEAST_FOUND = 0.5
+_CLEAR_LEAD = 0.2
 _LEAST_TIME = 10**7  # Seconds since 1970 and dates such as 20240131 are above this, and ratings below.
 
 

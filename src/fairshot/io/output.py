@@ -1,7 +1,7 @@
 """Tables out, in the format that the file's name ends in."""
 
 import gzip
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -17,12 +17,12 @@ from fairshot.io.formulas import guarded
 _FORMATS = ".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz", ".parquet", ".xlsx"
 
 
-def format_of(path: Path) -> str:
+def format_of(path: Path, endings: Collection[str] = _FORMATS) -> str:
     """The format that the name ends in."""
-    for ending in _FORMATS:
+    for ending in endings:
         if path.name.lower().endswith(ending):
             return ending
-    raise FairshotError(f"Cannot tell a format from the name {path}. End it in one of: {', '.join(_FORMATS)}.")
+    raise FairshotError(f"Cannot tell a format from the name {path}. End it in one of: {', '.join(endings)}.")
 
 
 def write_table(blocks: Iterable[pl.DataFrame], path: Path) -> list[str]:

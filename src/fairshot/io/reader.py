@@ -148,7 +148,6 @@ def _tidy(name: str, grid: Grid) -> Table:
     filled = frame.select(pl.any_horizontal(pl.all().is_not_null())).to_series()
     rows = filled.arg_true() + grid.rows_above + 1
     table = Table(name, frame if filled.all() else frame.filter(filled), rows, grid.delimited)
-    for lengths in table.frame.select(pl.col(pl.String).str.len_bytes() > LONGEST_CELL):
-        if lengths.any():
-            raise table.error(lengths.arg_true()[0], lengths.name, f"a cell may have {LONGEST_CELL:,} bytes at most")
+    for too_long in table.frame.select(pl.col(pl.String).str.len_bytes() > LONGEST_CELL):
+        table.refuse(too_long, too_long.name, lambda _: f"a cell may have {LONGEST_CELL:,} bytes at most")
     return table

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from fairshot.arrays import Floats
+from fairshot.arrays import Flags, Floats
 from fairshot.errors import FairshotError
 from fairshot.io.cells import AmbiguousError, as_numbers
 from fairshot.io.formulas import unguarded
@@ -54,6 +54,12 @@ class Table:
         """An error that points at one cell."""
         return FairshotError(f"{self.name}, row {self.rows[position]}, column {column}: {problem}.")
 
+    def refuse(self, bad: pl.Series | Flags, column: str, problem: Callable[[int], str]) -> None:
+        """Raise an error at the first of the `bad` rows, if any. `problem` is given its position."""
+        if bad.any():
+            position = pl.Series(bad).arg_true()[0]
+            raise self.error(position, column, problem(position))
+
     def ids(self, role: Role) -> pl.Series:
         """A column of ids, as text."""
         coded = self.coded(role)
@@ -67,18 +73,15 @@ class Table:
             raise self.error(0, column, "an id must be text or a number")
         if cells.dtype.is_float():
             cells = cells.fill_nan(None)
-            if (rounded := cells.abs() >= (2**24 if cells.dtype == pl.Float32 else 2**53)).any():
-                raise self.error(rounded.arg_true()[0], column, "a float this large has lost digits. Keep ids as text")
-        if cells.has_nulls():
-            raise self.error(cells.is_null().arg_true()[0], column, f"the {role.name} id is empty")
+            rounded = cells.abs() >= (2**24 if cells.dtype == pl.Float32 else 2**53)
+            self.refuse(rounded, column, lambda _: "a float this large has lost digits. Keep ids as text")
+        self.refuse(cells.is_null(), column, lambda _: f"the {role.name} id is empty")
         coded = Coded.of(cells)
         if not self.delimited:
             return coded
         if coded.ids.str.contains(_ROUNDED).any():
-            position = cells.str.contains(_ROUNDED).arg_true()[0]
-            raise self.error(
-                position, column, f"a spreadsheet has rounded the id to {cells[position]}. Keep ids as text"
-            )
+            problem = "a spreadsheet has rounded the id to {}. Keep ids as text"
+            self.refuse(cells.str.contains(_ROUNDED), column, lambda at: problem.format(cells[at]))
         return coded if unguarded(coded.ids).equals(coded.ids) else Coded.of(unguarded(cells))
 
     def parsed(self, column: str, parse: Callable[[pl.Series], pl.Series]) -> pl.Series:

@@ -23,7 +23,9 @@ _SCREEN_WIDTHS = range(24, 257)
 _LEAST_SCREENED = 2**32  # Multiplications. A smaller job would never win back the screen's compile time.
 _MOST_RESCORED = 0.12
 _WIDER = 8  # The screen's tiles have few rows, so they can be this much wider, which saves merges.
-_FEWEST_SPANS, _SHORT, _ROUNDING = 3, 0.6, 1e-3
+_FEWEST_SPANS = 3
+_SHORT = 0.6
+_ROUNDING = 1e-3
 
 
 @dataclass(frozen=True)

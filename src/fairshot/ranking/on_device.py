@@ -11,7 +11,7 @@ _CELLS = 2**27
 
 
 def shortlists(scorer: Product, user_rows: Ints, excluded: Sparse, k: int, name: str) -> tuple[Ints, Floats]:
-    """Each user's best items and their scores, one more than k, best first. A excluded item scores -inf."""
+    """Each user's best items and their scores, one more than k, best first. An excluded item scores -inf."""
     device = torch_device(name)
     items = torch.tensor(scorer.items, device=device)
     reach = min(k + 1, len(scorer.items))
@@ -20,9 +20,8 @@ def shortlists(scorer: Product, user_rows: Ints, excluded: Sparse, k: int, name:
     for start in range(0, len(user_rows), step):
         scores = torch.tensor(scorer.users[user_rows[start : start + step]], device=device) @ items.T
         closed = excluded[start : start + step]
-        scores[
-            tuple(torch.tensor(side.astype(np.int64), device=device) for side in (entry_rows(closed), closed.indices))
-        ] = -torch.inf
+        cells = (torch.tensor(side.astype(np.int64), device=device) for side in (entry_rows(closed), closed.indices))
+        scores[tuple(cells)] = -torch.inf
         parts.append([side.cpu().numpy() for side in scores.topk(reach, dim=1)])
     best, columns = (np.concatenate(side) for side in zip(*parts, strict=True))
     return columns.astype(np.int32), best

@@ -19,7 +19,9 @@ from fairshot.ranking.kernels.jit import loose_kernel
 from fairshot.ranking.kernels.screen import FLOATS, PANEL_ITEMS, PANEL_USERS
 
 # Codes this small cannot saturate the instruction's sum of two products. Users' are shifted to be positive.
-_USER_MOST, _USER_SHIFT, _ITEM_MOST = 63, 64, 127
+_USER_MOST = 63
+_USER_SHIFT = 64
+_ITEM_MOST = 127
 _SUM_MOST = 2**15 - 2
 _TINY = 1e-30
 _CACHE_LINE = 64
@@ -76,16 +78,10 @@ class Screen:
         panels.view(np.int16)[..., 0] = codes.astype(np.int8).view(np.int16).reshape(len(panels), PANEL_ITEMS, -1).mT
         # These undo the users' shift. Sums may wrap on the way, as the end result fits.
         starts = -_USER_SHIFT * codes.sum(axis=1)
-        terms = (
-            np.hstack([term.reshape(-1, PANEL_ITEMS) for term in (starts, weights)]).astype(np.int64).astype(np.int16)
-        )
+        terms = np.hstack([term.reshape(-1, PANEL_ITEMS) for term in (starts, weights)]).astype(np.int64)
         longest = max(float(_norms(codes).max()), _SUM_MOST**0.5)
-        return cls(
-            (padded, panels, terms),
-            1 / (peak * step * 2**15),
-            longest,
-            float(_norms(codes - exact).max()),
-        )
+        worst_error = float(_norms(codes - exact).max())
+        return cls((padded, panels, terms.astype(np.int16)), 1 / (peak * step * 2**15), longest, worst_error)
 
     def users(self, vectors: Floats) -> tuple[Floats, Ints, Floats, Ints]:
         """Users' vectors, codes, the factors from exact scores to rough ones, and the most that those are off by."""
@@ -119,6 +115,7 @@ def _round_users(
         factors[user] = factor = min(_USER_MOST / peak, (_SUM_MOST / longest - np.sqrt(width) / 2) / length)
         for at in range(width):
             code = np.rint(vector[at] * factor)
-            own[at], missed = np.int32(code) + _USER_SHIFT, missed + (code - vector[at] * factor) ** 2
+            own[at] = np.int32(code) + _USER_SHIFT
+            missed += (code - vector[at] * factor) ** 2
         # The last terms cover float32's own rounding, in the items' codes and in the exact scores.
         errors[user] = np.ceil(np.sqrt(missed) * longest + factor * length * worst_error + 2 + width / 100)

@@ -8,15 +8,11 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
 from functools import cache
-from typing import TypeVar
 
 import scipy.linalg  # noqa: F401  SciPy brings a BLAS of its own, which must be loaded to be found.
 from threadpoolctl import ThreadpoolController
 
 from fairshot.errors import FairshotError
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _pool: ContextVar[tuple[ThreadPoolExecutor, int] | None] = ContextVar("pool", default=None)
 _controller = cache(ThreadpoolController)
@@ -61,7 +57,7 @@ serial_blas = _SerialBlas()
 def using(threads: int | None) -> Iterator[None]:
     """Run the `each` calls inside on this many threads; by default, on one a core."""
     if threads is None:
-        threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+        threads = os.process_cpu_count() or 1
     if threads < 1:
         raise FairshotError(f"threads must be at least 1, not {threads}.")
     # The second limit is for a caller who holds one of their own, which no other thread can change.

@@ -11,13 +11,16 @@ import polars as pl
 from fairshot.errors import FairshotError
 from fairshot.io.files import refuse_overwriting
 from fairshot.io.forks import ForkSafe
+from fairshot.io.output import format_of
 from fairshot.io.reader import Location, Source
 from fairshot.reports.audit import evaluate_and_report, tables_in
 from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.results import Evaluation
 from fairshot.reports.pages import page
 from fairshot.reports.text.tables import figures_table, headline_keys
-from fairshot.reports.text.text_table import csv_text, form_of, write_text
+from fairshot.reports.text.text_table import csv_text, write_text
+
+_FORMS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
 
 class Comparison(Evaluation, ForkSafe):
@@ -64,10 +67,8 @@ class Comparison(Evaluation, ForkSafe):
 
     def to_json(self) -> str:
         """The object that `fairshot compare --json` prints."""
-        audits = {name: audit.to_dict() for name, audit in self.audits.items()}
-        return json.dumps(
-            {"lists": audits, "differences": {name: one.to_dict() for name, one in self.differences.items()}}, indent=2
-        )
+        parts = {"lists": self.audits, "differences": self.differences}
+        return json.dumps(parts, indent=2, default=lambda measures: measures.to_dict())
 
 
 def compare(
@@ -87,7 +88,7 @@ def compare(
     form = None
     if out is not None:
         refuse_overwriting([Path(out)], [*named.values(), *tables_in(options)])
-        form = form_of(Path(out))
+        form = _FORMS[format_of(Path(out), _FORMS)]
     comparison = Comparison(**vars(evaluate_and_report(named, options)))
     if out is not None:
         write_text(getattr(comparison, f"to_{form}")(), Path(out))

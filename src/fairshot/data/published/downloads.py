@@ -47,11 +47,8 @@ def fetch(name: str, folder: Path, mirror: str | None) -> None:
             unpack = pooch.Unzip(extract_dir="raw") if path.endswith(".zip") else None
             pooch.retrieve(url, checksum, Path(path).name, folder / name, unpack)
         except ValueError as error:
-            cause = (
-                "does not have its checksum, and was not kept"
-                if "hash" in str(error)
-                else f"cannot be fetched: {error}"
-            )
-            raise FairshotError(f"{url} {cause}.") from None
+            if "hash" in str(error):
+                raise FairshotError(f"{url} does not have its checksum, and was not kept.") from None
+            raise FairshotError(f"{url} cannot be fetched: {error}.") from None
         except OSError as error:
             raise FairshotError(f"Cannot download {url}: {error}") from None

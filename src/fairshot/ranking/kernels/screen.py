@@ -9,7 +9,7 @@ from numba.core import cgutils
 
 from fairshot.arrays import Floats, Ints, Keys
 from fairshot.ranking.kernels.jit import as_index, helper, kernel
-from fairshot.ranking.kernels.selection import SLACK, bar, bisect, gather, place, threshold
+from fairshot.ranking.kernels.selection import SLACK, bisect, gather, mark_excluded, place, threshold
 from fairshot.ranking.kernels.simd import LANES, address, call, load, operation, splat, store
 
 # The registers hold the sums of this many users by this many items.
@@ -154,7 +154,7 @@ def screen_span(
         vector = user_vectors[user]
         listed_scores = best_scores[user]
         listed = best_columns[user]
-        bar(row, first, excluded[excluded_starts[user] : excluded_starts[user + 1]], _EXCLUDED)
+        mark_excluded(row, first, excluded[excluded_starts[user] : excluded_starts[user + 1]], _EXCLUDED)
         held = count = as_index(lengths[user])
         for at in range(held):
             scores[at], columns[at] = listed_scores[at], listed[at]

@@ -214,7 +214,7 @@ def place(
 
 
 @helper
-def bar(row: NDArray[Any], first: int, excluded: Ints, mark: float) -> None:
+def mark_excluded(row: NDArray[Any], first: int, excluded: Ints, mark: float) -> None:
     """Mark the excluded columns in a row that starts at column `first`."""
     for column in excluded:
         if first <= column < first + len(row):
@@ -244,7 +244,7 @@ def merge_tile(
         row = tile[user]
         listed_scores = best_scores[user]
         listed = best_columns[user]
-        bar(row, first, excluded[excluded_starts[user] : excluded_starts[user + 1]], np.nan)
+        mark_excluded(row, first, excluded[excluded_starts[user] : excluded_starts[user + 1]], np.nan)
         held = as_index(lengths[user])
         least = listed_scores[k - 1] if held == k else threshold(row, k, maxima, -np.inf)
         count = gather(row, least, columns, held)

@@ -1,6 +1,6 @@
 """Figures with their intervals. NDCG is resampled over users, and all else over items."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -44,20 +44,23 @@ def _measured(figures: Callable[[Ints], dict[str, Floats]], count: int, seed: in
     return Measures({name: float(values[0]) for name, values in whole.items()}, bootstrap(figures, count, seed))
 
 
+def of_users(values: Mapping[int, Floats], seed: int) -> Measures:
+    """Mean NDCG, or its mean change, from each user's at each cutoff."""
+    names = [at_cutoff("ndcg", cutoff) for cutoff in values]
+    table = np.column_stack(list(values.values()))
+    return _measured(lambda draws: dict(zip(names, resampled_means(table, draws).T, strict=True)), len(table), seed)
+
+
 def of_hits(hits: Hits, cutoffs: tuple[int, ...], gain: str, seed: int) -> Measures:
     """NDCG and the MDG family at each cutoff."""
-    by_user = np.column_stack([ndcg(hits, cutoff) for cutoff in cutoffs])
-    names = [at_cutoff("ndcg", cutoff) for cutoff in cutoffs]
-    accuracy = _measured(
-        lambda draws: dict(zip(names, resampled_means(by_user, draws).T, strict=True)), len(by_user), seed
-    )
+    by_user = {cutoff: ndcg(hits, cutoff) for cutoff in cutoffs}
     fairness = of_gains({cutoff: mdg(hits, cutoff, gain) for cutoff in cutoffs}, seed)
     counts = {
-        "users": len(by_user),
+        "users": len(by_user[CUTOFF]),
         "items": int((hits.item_matches > 0).sum()),
         "matches": int(hits.user_matches.sum()),
     }
-    return accuracy.joined(fairness).joined(Measures(counts=counts))
+    return of_users(by_user, seed).joined(fairness).joined(Measures(counts=counts))
 
 
 def of_gains(gains: dict[int, Floats], seed: int) -> Measures:

@@ -202,5 +202,6 @@ def _worst_group(groups: dict[str, Measures], cutoffs: tuple[int, ...]) -> Measu
         key = at_cutoff("mdg_min_group", cutoff)
         figure = at_cutoff("mdg_all", cutoff)
         group = min(matched, key=lambda group: group.figures[figure])
-        worst.figures[key], worst.intervals[key] = group.figures[figure], group.intervals[figure]
+        worst.figures[key] = group.figures[figure]
+        worst.intervals[key] = group.intervals[figure]
     return worst

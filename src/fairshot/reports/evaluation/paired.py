@@ -6,8 +6,8 @@ import numpy as np
 
 from fairshot.arrays import Flags, Floats, Ints
 from fairshot.metrics import exposure, mdg
-from fairshot.metrics.intervals import bootstrap, resampled_means
-from fairshot.reports.evaluation.measures import Measures
+from fairshot.metrics.intervals import bootstrap
+from fairshot.reports.evaluation.measures import Measures, of_users
 from fairshot.reports.evaluation.measuring import Measured
 
 
@@ -15,11 +15,8 @@ def differences(first: Measured, second: Measured, counted: Flags, seed: int) ->
     """The second's figures less the first's."""
     intervals: dict[str, tuple[float, float]] = {}
     if first.by_user:
-        names = [f"ndcg@{cutoff}" for cutoff in first.by_user]
-        gaps = np.column_stack([second.by_user[cutoff] - values for cutoff, values in first.by_user.items()])
-        intervals |= bootstrap(
-            lambda draws: dict(zip(names, resampled_means(gaps, draws).T, strict=True)), len(gaps), seed
-        )
+        gaps = {cutoff: second.by_user[cutoff] - values for cutoff, values in first.by_user.items()}
+        intervals |= of_users(gaps, seed).intervals
         gains = [side.by_item["mdg"].drop_nulls().to_numpy() for side in (first, second)]
         intervals |= _paired(gains, lambda values, _: mdg.family(values), None, seed)
     tables = [("", [side.by_item.filter(counted) for side in (first, second)])]

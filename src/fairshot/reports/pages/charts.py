@@ -18,8 +18,12 @@ Mark = Literal["line", "path", "dots", "specks", "guide", "ring"]
 # Okabe and Ito's colours, which people with any kind of colour blindness can tell apart.
 COLOURS = "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31"
 _GUIDE = "#8a90a0"
-_WIDTH, _LEFT, _RIGHT, _TOP, _BOTTOM = 400, 58, 380, 34, 240
-_LEGEND_TOP, _LEGEND_LINE, _LETTER = 296, 17, 6.6
+_WIDTH = 400
+_ACROSS = 58, 380  # Where the x axis starts and ends.
+_UP = 240, 34
+_LEGEND_TOP = 296
+_LEGEND_LINE = 17
+_LETTER = 6.6
 
 
 @cache
@@ -96,41 +100,23 @@ class Chart:
         top = _LEGEND_TOP
         coloured = 0
         for one, low, high in zip(self.series, spans[::2], spans[1::2], strict=True):
-            colour = (
-                _GUIDE
-                if one.mark == "guide"
-                else COLOURS[(coloured if one.colour is None else one.colour) % len(COLOURS)]
-            )
+            colour = COLOURS[(coloured if one.colour is None else one.colour) % len(COLOURS)]
             coloured += one.mark != "guide"
             name = one.name if len(one.name) <= 44 else one.name[:43] + "…"
             if name and left + 20 + _LETTER * len(name) > _WIDTH:
                 left = 8
-                top = top + _LEGEND_LINE
-            columns = [
-                self.x.placed(one.x, x_ticks, _LEFT, _RIGHT),
-                *(self.y.placed(y, y_ticks, _BOTTOM, _TOP) for y in (one.y, low, high)),
-            ]
-            drawn.append(
-                {
-                    "name": name,
-                    "mark": one.mark,
-                    "colour": colour,
-                    "points": np.column_stack(columns).tolist(),
-                    "key": (left, top),
-                }
-            )
+                top += _LEGEND_LINE
+            heights = (self.y.placed(y, y_ticks, *_UP) for y in (one.y, low, high))
+            points = np.column_stack([self.x.placed(one.x, x_ticks, *_ACROSS), *heights]).tolist()
+            style = {"mark": one.mark, "colour": _GUIDE if one.mark == "guide" else colour}
+            drawn.append(style | {"name": name, "points": points, "key": (left, top)})
             left += 32 + _LETTER * len(name) if name else 0
-        return Markup(
-            templates()
-            .get_template("chart.svg.jinja")
-            .render(
-                chart=self,
-                series=drawn,
-                box=(_WIDTH, top + 10, _LEFT, _RIGHT, _TOP, _BOTTOM),
-                x_ticks=[(self.x.placed(value, x_ticks, _LEFT, _RIGHT), text) for value, text in x_ticks],
-                y_ticks=[(self.y.placed(value, y_ticks, _BOTTOM, _TOP), text) for value, text in y_ticks],
-            )
-        )
+        ticks = {
+            "x_ticks": [(self.x.placed(value, x_ticks, *_ACROSS), text) for value, text in x_ticks],
+            "y_ticks": [(self.y.placed(value, y_ticks, *_UP), text) for value, text in y_ticks],
+        }
+        template = templates().get_template("chart.svg.jinja")
+        return Markup(template.render(ticks, chart=self, series=drawn, box=(_WIDTH, top + 10, *_ACROSS, *_UP)))
 
 
 def sorted_curve(name: str, values: Floats, points: int = 200) -> Series:

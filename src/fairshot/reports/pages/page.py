@@ -45,11 +45,8 @@ def page(
     """A page that opens with some sentences, and may end in a table of items to search."""
     table = None if items is None else {"headers": items.columns, "columns": [column.to_list() for column in items]}
     shown = [section for section in sections if section.charts or section.tables or section.lines]
-    return (
-        templates()
-        .get_template("page.html.jinja")
-        .render(title=title, opening=opening, sections=shown, preface=preface, items=table)
-    )
+    template = templates().get_template("page.html.jinja")
+    return template.render(title=title, opening=opening, sections=shown, preface=preface, items=table)
 
 
 def report(evaluation: Evaluation, preface: str | None = None) -> str:

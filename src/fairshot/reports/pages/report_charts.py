@@ -26,18 +26,10 @@ def _gains(evaluation: Evaluation) -> list[Chart]:
         sorted_curve(name, (table.filter("new") if only_new else table)["mdg"].drop_nulls().to_numpy())
         for name, table in tables.items()
     ]
-    axes = (
-        Axis(f"{'New items' if only_new else 'Items'}, from worst off to best off", ".0%"),
-        Axis("MDG (square-root scale)", root=True),
-    )
-    return [
-        Chart(
-            "How well each item reaches its audience",
-            *axes,
-            series,
-            "Where a line lies on zero, those items reach nobody.",
-        )
-    ]
+    items = Axis(f"{'New items' if only_new else 'Items'}, from worst off to best off", ".0%")
+    gains = Axis("MDG (square-root scale)", root=True)
+    note = "Where a line lies on zero, those items reach nobody."
+    return [Chart("How well each item reaches its audience", items, gains, series, note)]
 
 
 def _measured_trade(evaluation: Evaluation) -> list[Chart]:
@@ -48,15 +40,8 @@ def _measured_trade(evaluation: Evaluation) -> list[Chart]:
         Series(name, [audit[key]], [audit["mdg_min10"]], "dots", [np.ptp(audit.intervals["mdg_min10"]) / 2])
         for name, audit in evaluation.audits.items()
     ]
-    return [
-        Chart(
-            "Accuracy against fairness",
-            Axis(key.upper()),
-            Axis(LABELS["mdg_min10"], zero=True),
-            series,
-            "Up and to the right is better.",
-        )
-    ]
+    fairness = Axis(LABELS["mdg_min10"], zero=True)
+    return [Chart("Accuracy against fairness", Axis(key.upper()), fairness, series, "Up and to the right is better.")]
 
 
 def _targets(evaluation: Evaluation) -> list[Chart]:
@@ -81,35 +66,20 @@ def _targets(evaluation: Evaluation) -> list[Chart]:
         Series(name, first["target"].gather(rows), table["exposure"].gather(rows), "specks")
         for name, table in tables.items()
     ]
-    line = np.linspace(0, 1, 2) * top
+    series.append(Series("On target", [0, top], [0, top], "guide"))
     note = f"Below the line is less than a fair share. Drawn: {len(rows):,} of {first.height:,} {owners}s."
-    return [
-        Chart(
-            title,
-            Axis("Target (square-root scale)", root=True),
-            exposure,
-            [*series, Series("On target", line, line, "guide")],
-            note,
-        )
-    ]
+    return [Chart(title, Axis("Target (square-root scale)", root=True), exposure, series, note)]
 
 
 def _lorenz(evaluation: Evaluation) -> Chart:
     shares = np.linspace(0, 1, 201)
-    curves = {
-        name: audit.by_item["exposure"].to_numpy()[evaluation.counted] for name, audit in evaluation.audits.items()
-    }
-    series = [
-        Series(name, shares, np.interp(shares, np.linspace(0, 1, len(one) + 1), lorenz(one)))
-        for name, one in curves.items()
-    ]
+    series = []
+    for name, audit in evaluation.audits.items():
+        curve = lorenz(audit.by_item["exposure"].to_numpy()[evaluation.counted])
+        series.append(Series(name, shares, np.interp(shares, np.linspace(0, 1, len(curve)), curve)))
+    series.append(Series("Equal", [0, 1], [0, 1], "guide"))
     axes = Axis("Items, from least to most exposed", ".0%"), Axis("Their share of all exposure", ".0%")
-    return Chart(
-        "The Lorenz curve of exposure",
-        *axes,
-        [*series, Series("Equal", [0, 1], [0, 1], "guide")],
-        "The deeper the bend, the more a few items take.",
-    )
+    return Chart("The Lorenz curve of exposure", *axes, series, "The deeper the bend, the more a few items take.")
 
 
 def trade_charts(summary: Summary) -> list[Chart]:

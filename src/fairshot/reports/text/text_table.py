@@ -6,7 +6,6 @@ from pathlib import Path
 
 import polars as pl
 
-from fairshot.errors import FairshotError
 from fairshot.io.files import replacing
 from fairshot.io.formulas import guarded
 
@@ -18,7 +17,6 @@ _LATEX = {
     ">": r"\textgreater{}",
 }
 _LATEX |= {"|": r"\textbar{}", "±": r"$\pm$", "[": "{[}", "*": "{*}"} | {mark: "\\" + mark for mark in "&%$#_{}"}
-FORMS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
 
 
 @dataclass(frozen=True)
@@ -50,13 +48,6 @@ class TextTable:
 def csv_text(frame: pl.DataFrame) -> str:
     """The frame as CSV that is safe to open in a spreadsheet."""
     return frame.with_columns(guarded(column) for column in frame if column.dtype == pl.String).write_csv()
-
-
-def form_of(path: Path) -> str:
-    """The form that the name ends in."""
-    if path.suffix.lower() not in FORMS:
-        raise FairshotError(f"Cannot tell a format from the name {path}. End it in one of: {', '.join(FORMS)}.")
-    return FORMS[path.suffix.lower()]
 
 
 def write_text(text: str, path: Path) -> None:
