@@ -88,7 +88,7 @@ def batches(data: Path) -> None:
     for batch in range(1, 11):
         lists = policy.recommend()
         listed |= set(lists["item_id"])
-        row(batch, len(listed) / len(policy.items), kept(base, fairshot.audit(lists, truth=truth)))
+        row(batch, len(listed) / len(policy.state.pool), kept(base, fairshot.audit(lists, truth=truth)))
         policy = policy.updated(shown=lists)
 
 

@@ -20,6 +20,7 @@ from generated import generate
 import fairshot
 from fairshot.integrations.server import create_app
 from fairshot.integrations.serving import run
+from fairshot.policy.saving import storage
 
 USERS, SECONDS, TURNS, CONNECTIONS, SWAPS = 100_000, 3, 5, 32, 10
 ROUTES = "empty", "recommendations"
@@ -65,7 +66,7 @@ def under_swaps(address: str, script: Path, folder: Path, policies: list[fairsho
     pressing.start()
     for swap in range(SWAPS + 1):
         policies[swap % 2].save(folder)
-        expected[version := fairshot.load(folder).version] = lists[swap % 2]
+        expected[version := storage.load(folder)[1]] = lists[swap % 2]
         while not answers or answers[-1][0]["policy"] != version:
             answers.append(json.load(fetch(request))["lists"])
             time.sleep(0.02)
@@ -104,7 +105,7 @@ def main() -> None:
                 ]
                 for route, results in zip(ROUTES, zip(*turns, strict=True), strict=True):
                     print(f"| {route}, {connections} connections |", sorted(results)[TURNS // 2][1], "|", flush=True)
-            under_swaps(address, script, folder / "policy", [policy, policy.updated(retire=policy.items.ids[::2])])
+            under_swaps(address, script, folder / "policy", [policy, policy.updated(retire=policy.state.pool.ids[::2])])
             server.terminate()
             server.join()
 

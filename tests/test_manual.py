@@ -6,7 +6,7 @@ import pytest
 from manual import ROOT, TUTORIALS, examples, run_examples
 
 from fairshot.cli.main import app
-from fairshot.fairness import METHODS
+from fairshot.methods import METHODS
 from fairshot.models import MODELS
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -33,7 +33,7 @@ def test_a_large_budget_meets_the_targets_and_later_batches_list_the_rest(measur
     for _ in range(4):
         listed |= set((lists := policy.recommend())["item_id"])
         policy = policy.updated(shown=lists)
-    assert after["coverage"] < 0.85 < 0.95 <= len(listed) / len(policy.items)
+    assert after["coverage"] < 0.85 < 0.95 <= len(listed) / len(policy.state.pool)
 
 
 def test_the_twix_study_has_the_papers_order_and_our_variants_ahead(shared, tmp_path):

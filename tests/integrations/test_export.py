@@ -36,7 +36,7 @@ def served(recipe, exported, monkeypatch, **scope):
     policy, folder = exported
     monkeypatch.chdir(folder)
     exec(recipe, scope)
-    users = policy.users.ids.head(150)
+    users = policy.state.data.users.ids.head(150)
     rows = [
         (user, item, at + 1, score) for user in users for at, (item, score) in enumerate(scope["recommend"](user, 10))
     ]
@@ -77,7 +77,7 @@ def test_the_loss_that_is_printed_is_the_true_one(policy, tmp_path):
     users, items = (
         np.array(pl.read_parquet(tmp_path / f"{side}.parquet")["vector"].to_list()) for side in ("users", "items")
     )
-    true = policy.items.rows(policy.recommend()["item_id"]).reshape(-1, 10)
+    true = policy.state.pool.rows(policy.recommend()["item_id"]).reshape(-1, 10)
     kept = np.mean([np.isin(*lists) for lists in zip(true, fairshot.top_k(users, items, 10)[0], strict=True)])
     assert (result.width, result.loss["entries_kept"]) == (12, pytest.approx(kept, abs=1e-3))
     assert kept < 0.95

@@ -12,7 +12,7 @@ import polars as pl
 import pytest
 from reference import assert_same_lists
 
-import fairshot
+from fairshot.policy.saving import storage
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +45,7 @@ def wait_for(client, **health):
 def swap(server, policy):
     client, folder = server
     policy.save(folder)
-    wait_for(client, policy=(version := fairshot.load(folder).version), status="ok")
+    wait_for(client, policy=(version := storage.load(folder)[1]), status="ok")
     return version
 
 
@@ -54,7 +54,7 @@ def table(answers):
 
 
 def test_lists_are_those_of_recommend(client, policy):
-    users = [*policy.users.ids.head(60), "stranger"]
+    users = [*policy.state.data.users.ids.head(60), "stranger"]
     with ThreadPoolExecutor(8) as pool:
         answers = list(pool.map(lambda user: client.get("/recommendations", params={"user_id": user}).json(), users))
     assert_same_lists(table(answers), policy.recommend(users))
@@ -63,7 +63,7 @@ def test_lists_are_those_of_recommend(client, policy):
 
 
 def test_a_batch_obeys_candidates_and_exclusions(client, policy):
-    users, candidates = ["stranger", *policy.users.ids.head(20)], policy.items.ids.head(12).to_list()
+    users, candidates = ["stranger", *policy.state.data.users.ids.head(20)], policy.state.pool.ids.head(12).to_list()
     exclude = policy.recommend(users, candidates=candidates).filter(pl.col("rank") <= 3).select("user_id", "item_id")
     request = {"user_ids": users, "candidates": [*candidates, "absent"], "exclude": exclude.to_dicts()}
     answers = client.post("/recommendations", json=request).json()["lists"]
@@ -90,7 +90,7 @@ def test_swaps_under_load_drop_nothing_mix_nothing_and_serve_no_retired_item(cli
     gone = policy.recommend(["stranger"])["item_id"][0]
     policies, users, answers, going = (
         [policy.updated(retire=[gone]), policy],
-        ["stranger", *policy.users.ids.head(9)],
+        ["stranger", *policy.state.data.users.ids.head(9)],
         [],
         True,
     )

@@ -52,9 +52,9 @@ def local(lists):
 def test_lists_equal_the_local_ones_under_every_filter(session, spark, policy):
     spread, top = spark.distribute(policy, session), policy.recommend()
     assert_same_lists(local(spread.recommend()), top)
-    users = pl.DataFrame({"user_id": [*policy.users.ids.head(40), "stranger"]})
+    users = pl.DataFrame({"user_id": [*policy.state.data.users.ids.head(40), "stranger"]})
     exclude = pl.concat([top.filter(rank=1), policy.recommend(["stranger"]).head(2)], how="diagonal")
-    exclude, candidates = exclude.select("user_id", "item_id"), policy.items.ids.head(90).to_list()
+    exclude, candidates = exclude.select("user_id", "item_id"), policy.state.pool.ids.head(90).to_list()
     lists = local(spread.recommend(frame(session, users), candidates=candidates, exclude=frame(session, exclude)))
     assert_same_lists(lists, policy.recommend(users, candidates=candidates, exclude=exclude))
     assert lists.filter("fallback")["user_id"].unique().to_list() == ["stranger"]
@@ -72,7 +72,7 @@ def test_workers_give_each_user_the_vector_that_a_local_fit_does(options, sessio
 def test_a_sample_stands_for_all_and_the_audit_equals_the_local_one(session, spark, shop, policy):
     interactions = frame(session, shop.interactions)
     fitted = spark.fit(interactions, items=frame(session, shop.items), pool="new", k=10, sample_users=600)
-    assert (len(fitted.local.users), len(fitted.local.items)) == (600, len(policy.items))
+    assert (len(fitted.local.state.data.users), len(fitted.local.state.pool)) == (600, len(policy.state.pool))
     lists = fitted.recommend().persist()
     found = spark.audit(lists, truth=frame(session, shop.truth), interactions=interactions)
     expected = fairshot.audit(local(lists), truth=shop.truth, interactions=shop.interactions)

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from fairshot.arrays import pairs_matrix
 from fairshot.metrics.exposure import Targets, gini
 from fairshot.metrics.hits import Hits
-from fairshot.metrics.holdout import Holdout, budget_cutoffs
 from fairshot.metrics.intervals import bootstrap
 from fairshot.metrics.mdg import mdg, summary
 from fairshot.metrics.ndcg import ideal_dcg, ndcg
+from fairshot.metrics.validation import Holdout, budget_cutoffs
 
 # User 0 has hits at ranks 1 and 3; user 1 has one at rank 101; user 2's match is in no list.
 HITS = Hits.among(np.array([0, 0, 1, 2]), np.array([0, 1, 0, 2]), np.array([1, 3, 101, 0]))

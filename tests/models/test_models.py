@@ -10,11 +10,11 @@ from fairshot import FairshotError
 from fairshot.data.catalogue import Column
 from fairshot.metrics.hits import discount
 from fairshot.models.adam import AdamW
-from fairshot.models.base import Lesson
+from fairshot.models.base import TrainingSet
 from fairshot.models.features.encoders import item_features
-from fairshot.models.knn import Knn
-from fairshot.models.mf import Mf
-from fairshot.models.ridge import ridge
+from fairshot.models.knn import KNN
+from fairshot.models.mf import MF
+from fairshot.models.ridge import ridge, ridge_weights
 from fairshot.models.twix import published_gradients, twix_gradient
 
 ROWS = np.arange(60)
@@ -25,12 +25,17 @@ def exact_ridge(likes, features, penalty):
     return likes @ known @ np.linalg.solve(known.T @ known + penalty * np.eye(features.shape[1]), features.T)
 
 
-@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
-def test_ridge_is_exact_for_few_features(form):
+def test_ridge_is_exact_for_few_features():
     rng = np.random.default_rng(0)
     features, likes = rng.random((80, 20), np.float32), (rng.random((9, 60)) < 0.2).astype(np.float32)
-    for penalty, scorer in zip((1, 9), ridge(sparse.csr_array(likes), form(features), ROWS, (1, 9)), strict=True):
+    scorers = ridge(sparse.csr_array(likes), sparse.csr_array(features), ROWS, (1, 9))
+    for penalty, scorer in zip((1, 9), scorers, strict=True):
         np.testing.assert_allclose(scorer.table(np.arange(9)), exact_ridge(likes, features, penalty), atol=2e-3)
+
+
+def test_ridge_weights_by_hand():
+    # (4 + 1) w = 10 and (1 + 3) w = 2.
+    assert ridge_weights(np.diag([4.0, 1]), np.array([[10.0, 2]]), np.array([1, 3])).tolist() == [[2, 0.5]]
 
 
 def test_ridge_stays_close_for_many_sparse_features():
@@ -98,11 +103,11 @@ def test_a_column_of_vectors_is_content(shop):
 def test_knn_sums_the_cosines_of_the_liked_nearest_neighbours():
     rng = np.random.default_rng(0)
     features, likes = rng.random((12, 5), np.float32), sparse.csr_array((rng.random((4, 12)) < 0.5).astype(np.float32))
-    lesson = Lesson(likes, likes, np.arange(8), sparse.csr_array(features), np.ones(12), False, 5, 0)
+    training = TrainingSet(likes, likes, np.arange(8), sparse.csr_array(features), np.ones(12), False, 5, 0)
     units = features / np.linalg.norm(features, axis=1, keepdims=True)
     cosines = units[8:] @ units[:8].T
     cosines[cosines < np.sort(cosines)[:, [-3]]] = 0
-    scores = Knn(neighbours=3).train(lesson, None).scorer.table(np.arange(4))
+    scores = KNN(neighbours=3).fit(training).scorer.table(np.arange(4))
     np.testing.assert_allclose(scores[:, 8:], likes[:, :8] @ cosines.T, atol=1e-5)
 
 
@@ -134,7 +139,7 @@ def test_mf_recovers_ratings_of_low_rank():
     rng = np.random.default_rng(0)
     ratings = (rng.uniform(1, 2, (60, 1)) * rng.uniform(1, 2.5, 40)).astype(np.float32)
     seen = sparse.csr_array(ratings * (rng.random(ratings.shape) < 0.6))
-    scorer = Mf(factors=2).train(Lesson(seen, seen, np.arange(40), None, np.ones(40), True, 5, 0), None).scorer
+    scorer = MF(factors=2).fit(TrainingSet(seen, seen, np.arange(40), None, np.ones(40), True, 5, 0)).scorer
     assert np.abs(scorer.table(np.arange(60)) - ratings).mean() < 0.1
 
 

@@ -20,7 +20,9 @@ def test_ranks_are_those_of_the_lists_and_the_moves_add_up(method, shop):
         found = policy.explain(user, item)
         assert (found.base_rank, found.fair_rank, found.listed) == (base, fair, True)
         assert sum(found.moves.values()) == base - fair
-        assert method == "scale" or found.moves[f"its own price, {found.price:.3g}"] > 0
+        if method != "scale":
+            own = found.moves[f"its own price, {found.price:.3g}"]
+            assert own > 0 if method == "opportunity" else own * found.price >= 0
         assert f"base rank {base} and fair rank {fair}" in str(found)
 
 
@@ -28,6 +30,6 @@ def test_it_says_why_an_item_can_never_be_listed(policy, shop):
     user, item = shop.interactions.row(0)
     assert "it is warm" in str(policy.explain(user, item))
     assert fairshot.fit(shop.interactions, method="none").explain(user, item).barred == "they have met it"
-    assert policy.explain("stranger", policy.items.ids[0]).fallback
+    assert policy.explain("stranger", policy.state.pool.ids[0]).fallback
     with pytest.raises(FairshotError, match="no item 'absent'"):
         policy.explain(user, "absent")

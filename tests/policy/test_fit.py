@@ -6,7 +6,7 @@ from scipy import sparse
 
 import fairshot
 from fairshot import FairshotError
-from fairshot.policy import outcome
+from fairshot.policy.fitting import applying
 
 
 def test_lists_do_not_depend_on_threads_or_on_the_order_of_rows_and_columns(shop, policy):
@@ -62,7 +62,7 @@ def test_repeats_merge_to_the_highest_value_in_any_order():
     rows = [("u", "a", 1), ("u", "a", 4), ("u", "b", 0), ("u", "b", -2), ("v", "c", 2)]
     for order in (rows, rows[::-1]):
         policy = fairshot.fit(pl.DataFrame(order, ["user_id", "item_id", "rating"], orient="row"))
-        assert policy.data.seen.data.tolist() == [4, 0, 2]
+        assert policy.state.data.seen.data.tolist() == [4, 0, 2]
         assert "5 rows, 2 users and 3 items; 2 repeats were merged; 1 pairs are not likes" in policy.summary.read[0]
         assert policy.recommend(["u"])["item_id"].to_list() == ["c"]
 
@@ -70,11 +70,11 @@ def test_repeats_merge_to_the_highest_value_in_any_order():
 @pytest.mark.parametrize("options", [{"pool": "new"}, {"method": "exposure", "max_loss": 5}])
 def test_users_streamed_past_a_sample_get_as_good_a_policy(options, shop, monkeypatch):
     whole = fairshot.fit(shop.interactions, items=shop.items, k=10, **options)
-    monkeypatch.setattr(outcome, "_USERS_AT_ONCE", 500)
-    monkeypatch.setattr(outcome, "_WORTH_STREAMING", 2)
-    monkeypatch.setattr(outcome, "enough_users", lambda *_: 1)
+    monkeypatch.setattr(applying, "_USERS_AT_ONCE", 500)
+    monkeypatch.setattr(applying, "_WORTH_STREAMING", 2)
+    monkeypatch.setattr(applying, "enough_users", lambda *_: 1)
     streamed = fairshot.fit(shop.interactions, items=shop.items, k=10, **options)
-    assert not np.array_equal(streamed.prices, whole.prices)
+    assert not np.array_equal(streamed.state.prices, whole.state.prices)
     assert streamed.recommend().join(whole.recommend(), on=["user_id", "item_id"]).height > 0.85 * 12_000
 
 
@@ -85,7 +85,7 @@ def test_a_pool_of_few_items_is_listed_whole(new, shop):
         shop.interactions, items=shop.items.filter(pl.col("item_id").is_in(kept.implode())), pool="new"
     )
     assert "no larger than k" in policy.summary.notes[0]
-    assert policy.recommend().height == new * len(policy.users)
+    assert policy.recommend().height == new * len(policy.state.data.users)
 
 
 def test_a_holdout_too_small_to_measure_on_does_not_switch_fairness_off(shop):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 import fairshot
 from fairshot import FairshotError
-from fairshot.policy import batch
+from fairshot.policy.serving import batch
 
 
 def pairs(*rows):

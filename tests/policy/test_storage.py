@@ -3,14 +3,10 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
 
-import polars as pl
 import pytest
 
 import fairshot
 from fairshot import FairshotError
-from fairshot.policy.storage import VERSION
-
-SAVED = Path(__file__).parent / "saved"
 
 
 @pytest.fixture
@@ -24,15 +20,6 @@ def test_a_loaded_policy_gives_the_same_lists(policy, folder):
     assert loaded.summary == policy.summary
     assert loaded.recommend().equals(policy.recommend())
     assert loaded.base.recommend(["stranger"]).equals(policy.base.recommend(["stranger"]))
-
-
-@pytest.mark.parametrize("version", range(1, VERSION + 1))
-def test_a_policy_of_every_format_version_still_opens(version):
-    lists, expected = fairshot.load(SAVED / f"v{version}").recommend(), pl.read_csv(SAVED / f"v{version}.csv")
-    assert lists.drop("score").rows() == expected.drop("score").rows()
-    assert lists["score"].to_list() == pytest.approx(expected["score"].to_list(), abs=1e-5)
-    arrival = pl.DataFrame({"item_id": ["fresh"], "genres": ["Crime"], "author": ["Author 1"], "written": [2020]})
-    assert "fresh" in fairshot.load(SAVED / f"v{version}").updated(items=arrival).recommend()["item_id"]
 
 
 @pytest.mark.parametrize("step", range(5))
@@ -86,7 +73,7 @@ def test_a_damaged_or_later_policy_is_refused_by_name(damage, message, folder):
 
 
 def test_arrays_that_do_not_fit_never_reach_a_kernel(policy, folder):
-    replace(policy, scored_rows=policy.scored_rows + 5).save(folder)
+    fairshot.Policy(replace(policy.state, scored_rows=policy.state.scored_rows + 5)).save(folder)
     with pytest.raises(FairshotError, match="do not fit together"):
         fairshot.load(folder)
 

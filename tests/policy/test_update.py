@@ -7,6 +7,7 @@ from reference import assert_same_lists
 
 import fairshot
 from fairshot import FairshotError
+from fairshot.policy.saving import storage
 
 PAIR = ["user_id", "item_id"]
 
@@ -18,12 +19,12 @@ def exposed(shop):
 
 def test_added_items_are_scored_as_their_twins_are(shop):
     policy = fairshot.fit(shop.interactions, items=shop.items, pool="new", method="none")
-    twins = shop.items.filter(pl.col("item_id").is_in(policy.items.ids.head(3).implode()))
+    twins = shop.items.filter(pl.col("item_id").is_in(policy.state.pool.ids.head(3).implode()))
     copies = twins.select(pl.col("item_id") + "-copy", pl.exclude("item_id").cast(str).name.to_uppercase())
     later = policy.updated(items=copies)
     expected = policy.recommend(candidates=twins).with_columns(pl.col("item_id") + "-copy")
     assert_same_lists(later.recommend(candidates=copies), expected)
-    assert_same_lists(later.recommend(candidates=policy.items.ids), policy.recommend())
+    assert_same_lists(later.recommend(candidates=policy.state.pool.ids), policy.recommend())
     with pytest.raises(FairshotError, match="no column named 'genres'"):
         policy.updated(items=copies.drop("GENRES"))
 
@@ -44,9 +45,9 @@ def test_a_retired_item_is_on_no_path_until_it_is_restored(policy, shop, tmp_pat
 
 
 def test_an_emptied_pool_lists_nothing_and_can_fill_again(policy, tmp_path):
-    policy.updated(retire=policy.items.ids).save(tmp_path)
+    policy.updated(retire=policy.state.pool.ids).save(tmp_path)
     assert fairshot.load(tmp_path).recommend().is_empty()
-    assert fairshot.update(tmp_path, restore=policy.items.ids).summary.repaired
+    assert fairshot.update(tmp_path, restore=policy.state.pool.ids).summary.repaired
 
 
 def test_feedback_adds_users_graduates_items_and_counts_once(shop):
@@ -59,8 +60,8 @@ def test_feedback_adds_users_graduates_items_and_counts_once(shop):
     once = policy.updated(feedback=feedback)
     twice = once.updated(feedback=feedback)
     assert once.recommend().equals(twice.recommend())
-    assert twice.data.summed[twice.data.items.row(first)] == 5
-    assert (first in twice.items.ids, second in twice.items.ids) == (False, True)
+    assert twice.state.data.summed[twice.state.data.items.row(first)] == 5
+    assert (first in twice.state.pool.ids, second in twice.state.pool.ids) == (False, True)
     anns = twice.recommend(["ann"], k=1000)
     assert "fallback" not in anns
     assert second not in anns["item_id"]
@@ -95,18 +96,18 @@ def test_exposure_that_is_owed_is_made_up_and_counted_once(exposed):
         total = total + table["exposure"] - table["target"] * table["exposure"].sum() / table["target"].sum()
         distances.append(np.linalg.norm(total) / batch)
         policy = policy.updated(shown=lists)
-        np.testing.assert_allclose(policy.owed, -total, atol=1e-6)
+        np.testing.assert_allclose(policy.state.owed, -total, atol=1e-6)
     assert distances[-1] < 0.6 * distances[0]
-    assert np.array_equal(policy.updated(shown=lists.reverse()).owed, policy.owed)
+    assert np.array_equal(policy.updated(shown=lists.reverse()).state.owed, policy.state.owed)
 
 
 def test_updates_at_once_lose_nothing(policy, tmp_path):
     policy.base.save(tmp_path)
-    gone = policy.items.ids.head(6).to_list()
+    gone = policy.state.pool.ids.head(6).to_list()
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(lambda item: fairshot.update(tmp_path, retire=[item]), gone))
     later = fairshot.load(tmp_path)
-    assert (later.summary.updates, later.items.ids.to_list()) == (6, policy.items.ids[6:].to_list())
+    assert (later.summary.updates, later.state.pool.ids.to_list()) == (6, policy.state.pool.ids[6:].to_list())
 
 
 @pytest.mark.parametrize(
@@ -121,7 +122,7 @@ def test_updates_at_once_lose_nothing(policy, tmp_path):
 )
 def test_a_bad_update_names_the_cause_and_changes_nothing(changes, message, policy, tmp_path):
     policy.save(tmp_path)
-    before = fairshot.load(tmp_path).version
+    before = storage.load(tmp_path)[1]
     with pytest.raises(FairshotError, match=message):
         fairshot.update(tmp_path, **changes)
-    assert fairshot.load(tmp_path).version == before
+    assert storage.load(tmp_path)[1] == before

@@ -14,7 +14,7 @@ from fairshot import FairshotError, top_k
 from fairshot.ranking import engine
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import ITEM_BLOCK
-from fairshot.ranking.tables import Table
+from fairshot.ranking.tables import ScoreTable
 from fairshot.ranking.ties import Ties
 
 ODD = [-np.inf, np.inf, np.nan, 0.0, -0.0, 3e38, -3e38]
@@ -46,7 +46,7 @@ def test_lists_equal_a_full_sort(kind, items, k, barred_share, seed):
     rng = np.random.default_rng(seed)
     scores, excluded = SCORES[kind](rng, (2, items)).astype(np.float32), rng.random((2, items)) < barred_share
     ties = Ties.by_position(2, items, seed)
-    ranked = rank(Table(scores), k, ties, excluded=sparse.csr_array(excluded))
+    ranked = rank(ScoreTable(scores), k, ties, excluded=sparse.csr_array(excluded))
     for user, expected in enumerate(reference.sorted_lists(scores, k, ties, excluded)):
         padding = min(k, items) - len(expected)
         assert ranked.columns[user].tolist() == expected + [-1] * padding

@@ -8,7 +8,7 @@ from scipy import sparse
 from fairshot.ranking import engine
 from fairshot.ranking.scorer import ITEM_BLOCK, Product
 from fairshot.ranking.screen import Screen, processor_features
-from fairshot.ranking.tables import Table
+from fairshot.ranking.tables import ScoreTable
 
 pytestmark = pytest.mark.skipif("+avx2" not in processor_features(), reason="the screen needs AVX2")
 
@@ -55,7 +55,7 @@ def test_ties_and_exclusions_fall_as_without_the_screen(excluded_share, items, w
     scorer = Product(*(rng.integers(-2, 3, (rows, width)).astype(np.float32) for rows in (37, items)))
     scorer.users[0] = 0
     excluded = rng.random(scorer.shape) < excluded_share
-    plain = engine.rank(Table(scorer.users @ scorer.items.T), k, excluded=sparse.csr_array(excluded))
+    plain = engine.rank(ScoreTable(scorer.users @ scorer.items.T), k, excluded=sparse.csr_array(excluded))
     ranked = screened(scorer, k, excluded)
     assert np.array_equal(ranked.columns, plain.columns)
     assert np.array_equal(ranked.scores, plain.scores)

@@ -60,9 +60,10 @@ def test_ids_that_do_not_join_are_an_error_and_not_zeros():
 def test_ndcg_equals_scikit_learns(policy, shop):
     lists = policy.recommend()
     cells = [
-        (policy.users.rows(table["user_id"]), policy.items.rows(table["item_id"])) for table in (shop.truth, lists)
+        (policy.state.data.users.rows(table["user_id"]), policy.state.pool.rows(table["item_id"]))
+        for table in (shop.truth, lists)
     ]
-    relevant, scores = np.zeros((2, len(policy.users), len(policy.items)))
+    relevant, scores = np.zeros((2, len(policy.state.data.users), len(policy.state.pool)))
     relevant[cells[0]], scores[cells[1]] = 1, 1 / lists["rank"].to_numpy()
     matched, result = relevant.any(axis=1), fairshot.audit(lists, truth=shop.truth)
     for k in (5, 10):

@@ -7,10 +7,10 @@ from typer import Argument
 
 import fairshot
 from fairshot.cli import options as shared
-from fairshot.cli.options import Auditing, Reading, Working, file, with_options
+from fairshot.cli.options import AuditingFlags, ReadingFlags, WorkingFlags, file, with_options
 
 
-@with_options(Auditing, Working, Reading)
+@with_options(AuditingFlags, WorkingFlags, ReadingFlags)
 def audit(
     lists: Annotated[Path, Argument(help="A table of user_id, item_id and rank, from any system.", show_default=False)],
     as_json: shared.AsJson = False,
@@ -29,7 +29,7 @@ def audit(
         show_evaluation(result.evaluation)
 
 
-@with_options(Auditing, Working, Reading)
+@with_options(AuditingFlags, WorkingFlags, ReadingFlags)
 def compare(
     lists: Annotated[
         list[Path], Argument(help="Two sets of lists or more. The first is the baseline.", show_default=False)

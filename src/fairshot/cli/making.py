@@ -5,10 +5,10 @@ from typing import Annotated, Any
 
 import fairshot
 from fairshot.cli import options as shared
-from fairshot.cli.options import Fitting, Reading, Working, file, folder, with_options
+from fairshot.cli.options import FittingFlags, ReadingFlags, WorkingFlags, file, folder, with_options
 
 
-@with_options(Working)
+@with_options(WorkingFlags)
 def demo(out: Annotated[Path, folder("The folder to write to.")] = Path("fairshot-demo"), **options: Any) -> None:
     """Run the whole pipeline on a generated bookshop. It needs no data and no network."""
     from fairshot.cli.printing import show, show_run
@@ -18,7 +18,7 @@ def demo(out: Annotated[Path, folder("The folder to write to.")] = Path("fairsho
     show_run(fairshot.demo(out, **options))
 
 
-@with_options(Fitting, Working, Reading)
+@with_options(FittingFlags, WorkingFlags, ReadingFlags)
 def run(
     interactions: shared.Interactions,
     out: Annotated[Path, folder("The folder for policy, lists.csv and report.html.")],
@@ -35,7 +35,7 @@ def run(
     show_run(fairshot.run(interactions, out=out, truth=truth, group=group, **options))
 
 
-@with_options(Fitting, Working, Reading)
+@with_options(FittingFlags, WorkingFlags, ReadingFlags)
 def fit(
     interactions: shared.Interactions, out: Annotated[Path, folder("The folder to save the policy in.")], **options: Any
 ) -> None:
@@ -44,7 +44,7 @@ def fit(
     Example: fairshot fit clicks.csv --user-vectors users.npy --item-vectors items.npy --pool new --out policy
     """
     from fairshot.cli.printing import show, show_fit
-    from fairshot.policy.storage import check_destination
+    from fairshot.policy.saving.storage import check_destination
 
     check_destination(out)
     policy = fairshot.fit(interactions, **options)
@@ -53,7 +53,7 @@ def fit(
     show(["", f"Saved the policy in {out}."])
 
 
-@with_options(Working, Reading)
+@with_options(WorkingFlags, ReadingFlags)
 def update(
     policy: shared.SavedPolicy,
     items: Annotated[Path | None, file("New or changed rows of the catalogue.")] = None,
@@ -72,13 +72,7 @@ def update(
     """
     from fairshot.cli.printing import show, show_fit
 
-    tables = {
-        "items": items,
-        "item_vectors": item_vectors,
-        "user_vectors": user_vectors,
-        "feedback": feedback,
-        "shown": shown,
-    }
-    updated = fairshot.update(policy, retire=retire, restore=restore, semantic=semantic, **tables, **options)
+    options |= {"item_vectors": item_vectors, "user_vectors": user_vectors, "retire": retire, "restore": restore}
+    updated = fairshot.update(policy, items=items, feedback=feedback, shown=shown, semantic=semantic, **options)
     show_fit(updated.summary.changed(holdout=None))
     show(["", f"Updated the policy in {policy}."])

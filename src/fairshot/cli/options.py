@@ -56,7 +56,7 @@ Quiet = Annotated[bool, Option("--quiet", "-q", help="Print errors only.")]
 
 
 @dataclass
-class Reading:
+class ReadingFlags:
     user_column: Annotated[str | None, column("The user ids: an uncommon header or, with no header, a number.")] = None
     item_column: Annotated[str | None, column("The item ids, likewise.")] = None
     rating_column: Annotated[str | None, column("The ratings or weights, likewise.")] = None
@@ -67,12 +67,12 @@ class Reading:
 
 
 @dataclass
-class Working:
+class WorkingFlags:
     threads: Threads = None
 
 
 @dataclass
-class Fitting:
+class FittingFlags:
     items: Items = None
     user_vectors: Annotated[Path | None, file("Your model's user vectors: .npy, or a table with ids.")] = None
     item_vectors: Annotated[Path | None, file("Your model's item vectors, new items included.")] = None
@@ -81,6 +81,7 @@ class Fitting:
     pool: Pool = "all"
     k: Slots = 20
     max_loss: MaxLoss = 1.0
+    protect: Annotated[str, Option(metavar="everyone|mean", help="Whom the budget holds for.")] = "everyone"
     model: Model = None
     method: Annotated[
         str | None,
@@ -98,7 +99,7 @@ class Fitting:
 
 
 @dataclass
-class Auditing:
+class AuditingFlags:
     truth: Truth = None
     interactions: Annotated[Path | None, file("Past interactions: they give the targets, and say what is new.")] = None
     items: Items = None
@@ -130,7 +131,7 @@ def with_options(*groups: type) -> Callable[[Command], Command]:
                 options["set"] = _settings(options["set"] or ())
             if "ignore_column" in options:
                 options["ignore_column"] = options["ignore_column"] or ()
-            if Working in groups:
+            if WorkingFlags in groups:
                 options["progress"] = not quiet
             # JSON is the result itself, not talk about it.
             with redirect_stdout(StringIO()) if quiet and not options.get("as_json") else nullcontext():

@@ -12,7 +12,7 @@ from rich.text import Text
 from fairshot.cli.plain import printable
 
 if TYPE_CHECKING:
-    from fairshot.policy.batch import Served
+    from fairshot.policy.serving.batch import Served
     from fairshot.policy.summary import Summary
     from fairshot.reports.evaluation.results import Evaluation
     from fairshot.reports.text.text_table import TextTable

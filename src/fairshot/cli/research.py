@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import fairshot
 from fairshot.cli import options as shared
-from fairshot.cli.options import Reading, Working, column, file, folder, with_options
+from fairshot.cli.options import ReadingFlags, WorkingFlags, column, file, folder, with_options
 from fairshot.errors import FairshotError
 
 Data = Annotated[Path, folder("A folder that holds the publishers' files, at any depth.")]
@@ -35,7 +35,7 @@ def dataset(
     show([f"Wrote {loaded.interactions.height:,} interactions and {loaded.items.height:,} items to {out}."])
 
 
-@with_options(Reading)
+@with_options(ReadingFlags)
 def split(
     interactions: shared.Interactions,
     out: Annotated[Path, folder("The folder for interactions.csv, holdout.csv and test.csv.")],
@@ -70,7 +70,7 @@ def split(
     )
 
 
-@with_options(Reading)
+@with_options(ReadingFlags)
 def reference(
     kind: Annotated[str, Argument(help="optimal, random or popular.", show_default=False)],
     truth: Annotated[Path, file("The matches. Their items are what is listed.")],
@@ -93,7 +93,7 @@ def reference(
     show([*write_table([lists], out), f"Wrote {lists.height:,} rows to {out}."])
 
 
-@with_options(Working)
+@with_options(WorkingFlags)
 def reproduce(
     study: Annotated[str, Argument(help="zhu2021 or twix.", show_default=False)],
     data: Data,
@@ -111,7 +111,7 @@ def reproduce(
     show_findings(fairshot.reproduce(study, data=data, out=out, quick=quick, runs=runs, **options), out)
 
 
-@with_options(Working, Reading)
+@with_options(WorkingFlags, ReadingFlags)
 def simulate(
     interactions: shared.Interactions,
     items: Annotated[Path, file("The catalogue.")],

@@ -9,10 +9,10 @@ from typer import Argument, Option
 
 import fairshot
 from fairshot.cli import options as shared
-from fairshot.cli.options import Reading, Working, file, folder, with_options
+from fairshot.cli.options import ReadingFlags, WorkingFlags, file, folder, with_options
 
 
-@with_options(Working, Reading)
+@with_options(WorkingFlags, ReadingFlags)
 def recommend(
     policy: shared.SavedPolicy,
     out: Annotated[Path, file("The lists, as .csv, .tsv, .jsonl (each also .gz), .parquet or .xlsx.")],

@@ -11,7 +11,15 @@ from fairshot.settings import Settings
 
 
 class Targets(Settings):
-    """How exposure should be shared out. `quality` names a catalogue column to use in place of the interactions."""
+    """How exposure should be shared out.
+
+    Args:
+        target: In proportion to quality lifted to a threshold (`twix`), to `quality`, to popularity (`historical`),
+            or to nothing (`balanced`).
+        percentile: Of the positive qualities, which gives the threshold.
+        threshold: The threshold itself.
+        quality: A catalogue column, in the place of the sum of the interactions' values.
+    """
 
     target: Literal["twix", "quality", "balanced", "historical"] = "twix"
     percentile: Annotated[float, Field(ge=0, le=100)] = 10

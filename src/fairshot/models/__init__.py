@@ -1,22 +1,32 @@
-"""Item features, and a file for each recommender."""
+"""The recommenders. To write your own, subclass `Model` and `FittedModel`."""
 
-from fairshot.models.als import Als
-from fairshot.models.base import Model
+from fairshot.models.als import ALS
+from fairshot.models.base import Changes, FittedModel, Model, TrainingSet
 from fairshot.models.content import Content
-from fairshot.models.knn import Knn
-from fairshot.models.mf import Mf
+from fairshot.models.knn import KNN
+from fairshot.models.mf import MF
 from fairshot.models.neural.deepmusic import DeepMusic
 from fairshot.models.neural.dropoutnet import DropoutNet
 from fairshot.models.neural.heater import Heater
-from fairshot.models.twix import Twix
+from fairshot.models.twix import TWIX
+from fairshot.ranking.scorer import Product
 
 MODELS: dict[str, type[Model]] = {
-    "content": Content,
-    "als": Als,
-    "heater": Heater,
-    "dropoutnet": DropoutNet,
-    "deepmusic": DeepMusic,
-    "knn": Knn,
-    "mf": Mf,
-    "twix": Twix,
+    model.label: model for model in (Content, ALS, Heater, DropoutNet, DeepMusic, KNN, MF, TWIX)
 }
+
+__all__ = [
+    "ALS",
+    "KNN",
+    "MF",
+    "TWIX",
+    "Changes",
+    "Content",
+    "DeepMusic",
+    "DropoutNet",
+    "FittedModel",
+    "Heater",
+    "Model",
+    "Product",
+    "TrainingSet",
+]

@@ -1,5 +1,6 @@
 """`als`: alternating least squares for implicit feedback (Hu, Koren and Volinsky, 2008), by the `implicit` library."""
 
+import sys
 from dataclasses import dataclass
 from typing import Annotated
 
@@ -8,15 +9,16 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from scipy import sparse
 
 from fairshot.arrays import row_sizes
-from fairshot.models.base import Judge, Lesson, Trained, best_of
-from fairshot.models.factors import FactorModel, with_unseen_items
+from fairshot.errors import FairshotError
+from fairshot.models.base import FittedModel, Model, TrainingSet, ValidationScore, best_of
+from fairshot.models.factors import FittedFactors, with_unseen_items
 from fairshot.ranking import workers
 from fairshot.ranking.low_rank import factors
 from fairshot.ranking.scorer import Product
 
 Width = Annotated[int, Field(ge=1, le=1024)]
 
-# A like weighs this much more than an unmet pair, for each root of the unmet pairs a like: sparse data needs more.
+# A like weighs this much more than an unseen pair, for each root of the unseen pairs a like: sparse data needs more.
 _CONFIDENCE = 0.5
 # Shares of the likes' largest singular value. A penalty drops every direction that is weaker than it.
 _USUAL_PENALTY = 0.04
@@ -32,28 +34,46 @@ class Pretrained:
     penalty: float
 
 
-class Als(FactorModel):
-    """The holdout chooses the penalty unless it is set."""
+class ALS(Model):
+    """Alternating least squares for implicit feedback.
+
+    Args:
+        factors: The width of the vectors.
+        penalty: On their squared length. Validation chooses it unless it is set.
+        confidence: What a like weighs against an unseen pair; else from the sparsity.
+        epochs: Passes over the likes.
+    """
 
     factors: Width = 64
     penalty: PositiveFloat | None = None
     confidence: PositiveFloat | None = None
     epochs: PositiveInt = 10
 
-    def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
-        shares = _PENALTIES if judge and not self.penalty else [_USUAL_PENALTY]
-        trials = (
-            Trained(with_unseen_items(fit.scorer, lesson), self.changed(penalty=fit.penalty, confidence=fit.confidence))
-            for fit in (self.pretrain(lesson, share) for share in shares)
+    def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedModel:
+        shares = _PENALTIES if validation_score and not self.penalty else [_USUAL_PENALTY]
+        candidates = (
+            FittedFactors(
+                self.changed(penalty=trained.penalty, confidence=trained.confidence),
+                with_unseen_items(trained.scorer, training),
+            )
+            for trained in (self.pretrain(training, share) for share in shares)
         )
-        return best_of(trials, judge)
+        return best_of(candidates, validation_score)
 
-    def pretrain(self, lesson: Lesson, penalty_share: float = _USUAL_PENALTY) -> Pretrained:
+    def pretrain(self, training: TrainingSet, penalty_share: float = _USUAL_PENALTY) -> Pretrained:
         """The vectors from the likes alone. An item or a user with none has zeros."""
-        from implicit.cpu.als import AlternatingLeastSquares
+        try:
+            from implicit.cpu.als import AlternatingLeastSquares
+        except ModuleNotFoundError:
+            raise FairshotError(
+                "ALS, which the als, twix and neural models train, needs the implicit library. It is not installed, "
+                f"as it has no build for Python {sys.version_info.major}.{sys.version_info.minor}. Install fairshot "
+                "under Python 3.14, or run pip install implicit to compile it. Interactions with times, a catalogue "
+                "(--items) and your own vectors all work without it."
+            ) from None
 
-        likes = lesson.likes
-        pairs = np.count_nonzero(row_sizes(likes)) * len(lesson.warm_rows)
+        likes = training.likes
+        pairs = np.count_nonzero(row_sizes(likes)) * len(training.warm_rows)
         confidence = self.confidence or round(max(1, _CONFIDENCE * float(np.sqrt(pairs / max(likes.nnz, 1)))), 1)
         penalty = self.penalty or float(
             f"{penalty_share * confidence * np.linalg.norm(factors(likes, 4)[1][:, 0]):.2g}"
@@ -64,7 +84,7 @@ class Als(FactorModel):
             confidence,
             iterations=self.epochs,
             num_threads=workers.count(),
-            random_state=lesson.seed,
+            random_state=training.seed,
         )
         structure = likes.indices.astype(np.int32), likes.indptr.astype(np.int32)
         solver.fit(sparse.csr_matrix((likes.data, *structure), likes.shape), show_progress=False)

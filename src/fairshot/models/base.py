@@ -2,28 +2,48 @@
 
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
 
-from fairshot.arrays import Arrays, Floats, Ints, Sparse
+import numpy as np
+
+from fairshot.arrays import Floats, Ints, Sparse
 from fairshot.errors import FairshotError
 from fairshot.ranking.scorer import Product
-from fairshot.settings import Settings
+from fairshot.settings import Estimator
+from fairshot.state import State
 
-Judge = Callable[[Product], float]
+if TYPE_CHECKING:
+    from fairshot.data.timeline import Timeline
+
+type ValidationScore = Callable[[Product], float]
 
 
 @dataclass(frozen=True)
-class Lesson:
-    """What a model may learn from. Every matrix covers all users and all items."""
+class TrainingSet:
+    """What a model may learn from. Every matrix covers all users and all items.
+
+    Attributes:
+        likes: Users × items, with a 1 for each like.
+        seen: Users × items, with the value of every interaction, liked or not.
+        warm_rows: The items that have enough interactions to learn from.
+        features: Items × features, from the catalogue, if there is one.
+        quality: Each item's sum of values, or what the catalogue says that it is worth.
+        ranks_warm: Whether warm items will be ranked too.
+        k: The length of a list.
+        seed: For every random draw.
+        timeline: When each entry of `seen` happened, if time is in use.
+    """
 
     likes: Sparse
-    seen: Sparse  # With each pair's value.
+    seen: Sparse
     warm_rows: Ints
     features: Sparse | None
     quality: Floats
-    ranks_warm: bool  # Whether warm items will be ranked too.
+    ranks_warm: bool
     k: int
     seed: int
+    timeline: Timeline | None = None
 
     def content(self, model: str) -> Sparse:
         """The features, for a model that cannot do without."""
@@ -34,54 +54,89 @@ class Lesson:
             )
         return self.features
 
-
-@dataclass(frozen=True)
-class Trained:
-    """A scorer of every item, the model with each open setting filled in, and what it needs for further items."""
-
-    scorer: Product
-    model: Model
-    weights: Arrays = field(default_factory=dict)
+    def for_users(self, rows: Ints) -> TrainingSet:
+        """The part that is about some users, without its times."""
+        return replace(self, likes=self.likes[rows], seen=self.seen[rows], timeline=None)
 
 
 @dataclass(frozen=True)
-class Change:
-    """What has happened since training. `scorer` has zeros for the users and items that it has not met."""
+class Changes:
+    """How the data of an update differs from the data before it.
 
-    scorer: Product
-    weights: Arrays
-    likes: Sparse  # As they were.
-    described_rows: Ints  # Items with new content.
+    Attributes:
+        user_rows: The row that each earlier user has now.
+        item_rows: The row that each earlier item has now.
+        likes: The earlier likes, in today's rows.
+        described_rows: The items that have new content.
+    """
+
+    user_rows: Ints
+    item_rows: Ints
+    likes: Sparse
+    described_rows: Ints
 
 
-class Model(Settings):
-    """A recommender's settings, and how to train it."""
+class Model(Estimator):
+    """The base of every recommender. Its fields are its settings."""
 
     @abstractmethod
-    def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
-        """`judge` gives a scorer's accuracy on held-out matches, where there are enough of them."""
+    def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedModel:
+        """Learn to score every item for every user.
 
-    def mapping(self, lesson: Lesson) -> Floats | None:
-        """Items × width, for a model in which a user's vector is their likes times that, whoever else there is."""
+        Args:
+            training: What to learn from.
+            validation_score: Gives a scorer's accuracy on held-out likes, to choose open settings by, if there are any.
+        """
+
+
+@dataclass(frozen=True)
+class FittedModel(State):
+    """What a model learned. A subclass adds fields for whatever its `update` needs.
+
+    Attributes:
+        settings: The model, with each open setting filled in.
+        scorer: Every user × every item.
+    """
+
+    settings: Model
+    scorer: Product
+
+    def update(self, training: TrainingSet, changes: Changes) -> FittedModel:
+        """The model for today's users, items and likes. By default it is fitted again under the same settings.
+
+        Args:
+            training: All of today's data.
+            changes: How that differs from what this model has seen.
+        """
+        return self.settings.fit(training)
+
+    def user_map(self, training: TrainingSet) -> Floats | None:
+        """Items × width, for a model in which a user's vector is their likes times that, whoever else there is.
+
+        Args:
+            training: What the model was fitted on.
+        """
         return None
 
-    def extend(self, lesson: Lesson, change: Change) -> Product:
-        """The scorer for today's items and likes, under the settings that training chose.
+    def newcomer(self, user_rows: Ints) -> Product:
+        """The one-row scorer of a user with no history. By default it is the average user's.
 
-        A model that has a closed form simply works it out.
+        Args:
+            user_rows: The users who have scores of their own.
         """
-        return self.train(lesson, None).scorer
+        return self.scorer.average_user(user_rows)
+
+    def scored_users(self, training: TrainingSet) -> Ints:
+        """The users who have scores of their own. By default they are those who like a warm item.
+
+        Args:
+            training: What the model was fitted on.
+        """
+        return np.flatnonzero(np.diff(training.likes[:, training.warm_rows].indptr))
 
 
-def best_of(trials: Iterable[Trained], judge: Judge | None) -> Trained:
-    """The trial that the judge likes best. With one trial, nothing is judged."""
-    later = iter(trials)
-    best = next(later)
-    merit = None
-    for trial in later if judge else ():
-        assert judge
-        merit = judge(best.scorer) if merit is None else merit
-        if (rival := judge(trial.scorer)) > merit:
-            best = trial
-            merit = rival
-    return best
+def best_of[Fitted: FittedModel](candidates: Iterable[Fitted], validation_score: ValidationScore | None) -> Fitted:
+    """The most accurate on the validation set or, with none, the first."""
+    if validation_score is None:
+        return next(iter(candidates))
+    return max(candidates, key=lambda fitted: validation_score(fitted.scorer))

@@ -1,6 +1,7 @@
 """`content`: each user likes items whose catalogue entries resemble those that they liked."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -8,65 +9,72 @@ from pydantic import Field, PositiveFloat, PositiveInt
 from scipy import sparse
 
 from fairshot.arrays import Floats, column_sizes, placed
-from fairshot.models.base import Judge, Lesson, Model, Trained, best_of
+from fairshot.models.base import FittedModel, Model, TrainingSet, ValidationScore, best_of
 from fairshot.models.ridge import ridge
 from fairshot.ranking.low_rank import factors
-from fairshot.ranking.scorer import Product
 
-_USUAL_PENALTY = 4.0
-_PENALTIES = (1.0, 4.0, 16.0, 64.0)
-_USUAL_BLEND = (0.6, 32)
-_SHARES = (0.3, 0.6, 0.85)
-_WIDTHS = (16, 32, 64)
+# The first of each stands where there is nothing to validate on.
+_PENALTIES = 4.0, 1.0, 16.0, 64.0
+_SHARES = 0.6, 0.3, 0.85
+_WIDTHS = 32, 16, 64
 
 
 class Content(Model):
     """Ridge regression from item features to each user's likes.
 
-    Where warm items are ranked too, a `collaborative` share of their scores comes from the likes' `factors` main
-    directions. Both parts estimate a like, so old and new items stay on one scale. The holdout chooses what is not set.
+    Where warm items are ranked too, part of their scores comes from the main directions of the likes. Both parts
+    estimate a like, so old and new items stay on one scale. Validation chooses what is not set.
+
+    Args:
+        penalty: Of the regression.
+        collaborative: The share of a warm item's score that comes from the likes' main directions.
+        factors: The number of those directions.
     """
 
     penalty: PositiveFloat | None = None
     collaborative: Annotated[float, Field(ge=0, le=1)] | None = None
     factors: Annotated[PositiveInt, Field(le=1024)] | None = None
 
-    def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
-        penalties = (self.penalty or _USUAL_PENALTY,) if self.penalty or judge is None else _PENALTIES
-        scorers = ridge(lesson.likes[:, lesson.warm_rows], lesson.content("content"), lesson.warm_rows, penalties)
-        trials = (
-            Trained(scorer, self.changed(penalty=penalty)) for scorer, penalty in zip(scorers, penalties, strict=True)
-        )
-        trained = best_of(trials, judge)
-        return best_of(self._blends(trained, lesson, judge), judge) if lesson.ranks_warm else trained
+    def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedContent:
+        penalties = [self.penalty] if self.penalty else _PENALTIES
+        warm = training.warm_rows
+        scorers = ridge(training.likes[:, warm], training.content(self.label), warm, penalties)
+        candidates = map(FittedContent, (self.changed(penalty=penalty) for penalty in penalties), scorers, strict=False)
+        fitted = best_of(candidates, validation_score)
+        return best_of(self._blends(fitted, training), validation_score) if training.ranks_warm else fitted
 
-    def mapping(self, lesson: Lesson) -> Floats:
-        each = sparse.eye_array(len(lesson.warm_rows), dtype=np.float32, format="csr")
-        (scorer,) = ridge(each, lesson.content("content"), lesson.warm_rows, [self.penalty or _USUAL_PENALTY])
-        mapping = placed(scorer.users, lesson.warm_rows, lesson.likes.shape[1])
-        if not (lesson.ranks_warm and self.factors):
-            return mapping
-        return np.hstack(
-            [mapping, np.float32(self.collaborative) * _directions(lesson, self.factors)[0][:, : self.factors]]
-        )
-
-    def _blends(self, trained: Trained, lesson: Lesson, judge: Judge | None) -> Iterator[Trained]:
-        share, width = _USUAL_BLEND
-        shares = (self.collaborative,) if self.collaborative is not None else _SHARES if judge else (share,)
-        widths = (self.factors,) if self.factors else _WIDTHS if judge else (width,)
-        mapping, items = _directions(lesson, max(widths))
-        users = lesson.likes @ mapping
+    def _blends(self, fitted: FittedContent, training: TrainingSet) -> Iterator[FittedContent]:
+        widths = [self.factors] if self.factors else _WIDTHS
+        mapping, items = _directions(training, max(widths))
+        users = training.likes @ mapping
         known = np.zeros(len(items), bool)
-        known[lesson.warm_rows] = column_sizes(lesson.likes)[lesson.warm_rows] > 0
-        for share in shares:
-            content: Product = trained.scorer.scaled(items=1 - share * known)
+        known[training.warm_rows] = column_sizes(training.likes)[training.warm_rows] > 0
+        for share in _SHARES if self.collaborative is None else [self.collaborative]:
+            content = fitted.scorer.scaled(items=1 - share * known)
             for width in widths:
                 scorer = content.plus(share * users[:, :width], items[:, :width] * known[:, None])
-                yield Trained(scorer, trained.model.changed(collaborative=share, factors=width))
+                yield FittedContent(fitted.settings.changed(collaborative=share, factors=width), scorer)
 
 
-def _directions(lesson: Lesson, width: int) -> tuple[Floats, Floats]:
+@dataclass(frozen=True)
+class FittedContent(FittedModel):
+    """It has a closed form, so an update works it out again."""
+
+    settings: Content
+
+    def user_map(self, training: TrainingSet) -> Floats:
+        settings = self.settings
+        each = sparse.eye_array(len(training.warm_rows), dtype=np.float32, format="csr")
+        (scorer,) = ridge(each, training.content(settings.label), training.warm_rows, [settings.penalty or 0])
+        mapping = placed(scorer.users, training.warm_rows, training.likes.shape[1])
+        if not (training.ranks_warm and settings.factors):
+            return mapping
+        directions = _directions(training, settings.factors)[0][:, : settings.factors]
+        return np.hstack([mapping, np.float32(settings.collaborative) * directions])
+
+
+def _directions(training: TrainingSet, width: int) -> tuple[Floats, Floats]:
     """What takes likes to their main directions, and what takes those back to likes."""
-    items = factors(lesson.likes, max(width, *_WIDTHS))[1]
+    items = factors(training.likes, max(width, *_WIDTHS))[1]
     strengths = np.square(items).sum(axis=0)
     return items / (strengths + 1e-6 * strengths[0]), items

@@ -1,33 +1,33 @@
 """What the models that learn two dense matrices share: vectors for items and users that training never saw."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Floats, Ints, Sparse, column_sizes, row_sizes, sample
-from fairshot.models.base import Change, Lesson, Model
-from fairshot.models.ridge import ridge
+from fairshot.arrays import Floats, Ints, Sparse, column_sizes, placed, row_sizes, sample
+from fairshot.models.base import Changes, FittedModel, TrainingSet
+from fairshot.models.ridge import ridge, ridge_weights
 from fairshot.ranking.scorer import Product
 
 _CONTENT_PENALTY = 2.0
 _ROWS_FOR_FOLDING = 20_000
 
 
-def from_content(items: Floats, lesson: Lesson, rows: Ints) -> Floats:
+def from_content(items: Floats, training: TrainingSet, rows: Ints) -> Floats:
     """Vectors for `rows`, by ridge regression from liked items' features to their vectors; zeros with no features."""
-    known = np.setdiff1d(np.flatnonzero(column_sizes(lesson.likes)), rows)
-    if lesson.features is None or not len(known) or not len(rows):
+    known = np.setdiff1d(np.flatnonzero(column_sizes(training.likes)), rows)
+    if training.features is None or not len(known) or not len(rows):
         return np.zeros((len(rows), items.shape[1]), np.float32)
-    (mapping,) = ridge(sparse.csr_array(items[known].T), lesson.features, known, [_CONTENT_PENALTY])
+    (mapping,) = ridge(sparse.csr_array(items[known].T), training.features, known, [_CONTENT_PENALTY])
     return mapping.for_items(rows).table(np.arange(items.shape[1])).T
 
 
-def with_unseen_items(scorer: Product, lesson: Lesson) -> Product:
-    """The scorer with vectors from their content for the items that nobody has met."""
+def with_unseen_items(scorer: Product, training: TrainingSet) -> Product:
+    """The scorer with vectors from their content for the items that nobody has seen."""
     items = scorer.items.copy()
-    unseen = np.flatnonzero(column_sizes(lesson.seen) == 0)
-    items[unseen] = from_content(items, lesson, unseen)
+    unseen = np.flatnonzero(column_sizes(training.seen) == 0)
+    items[unseen] = from_content(items, training, unseen)
     return replace(scorer, items=items)
 
 
@@ -49,23 +49,26 @@ def folded_in(vectors: Floats, others: Floats, before: Sparse, after: Sparse) ->
     known = sample(np.flatnonzero(row_sizes(before)), _ROWS_FOR_FOLDING, 0)
     inputs = profiles(before[known])
     gram = inputs.T @ inputs
-    weights = np.linalg.solve(gram + np.diag(1e-3 * np.diag(gram) + 1e-12), inputs.T @ vectors[known])
+    weights = ridge_weights(gram, vectors[known].T @ inputs, 1e-3 * np.diag(gram) + 1e-12)
     moved = vectors.copy()
-    moved[changed] += (profiles(after[changed]) - profiles(before[changed])) @ weights
+    moved[changed] += (profiles(after[changed]) - profiles(before[changed])) @ weights.T
     return moved
 
 
-class FactorModel(Model):
+@dataclass(frozen=True)
+class FittedFactors(FittedModel):
     """A model that is too slow to train again at each update."""
 
-    def embed(self, lesson: Lesson, change: Change, rows: Ints) -> Floats:
+    def embed(self, training: TrainingSet, items: Floats, rows: Ints) -> Floats:
         """Vectors for items that nobody has liked."""
-        return from_content(change.scorer.items, lesson, rows)
+        return from_content(items, training, rows)
 
-    def extend(self, lesson: Lesson, change: Change) -> Product:
-        items = change.scorer.items.copy()
-        rows = change.described_rows[column_sizes(change.likes)[change.described_rows] == 0]
+    def update(self, training: TrainingSet, changes: Changes) -> FittedFactors:
+        users = placed(self.scorer.users, changes.user_rows, training.likes.shape[0])
+        items = placed(self.scorer.items, changes.item_rows, training.likes.shape[1])
+        rows = changes.described_rows[column_sizes(changes.likes)[changes.described_rows] == 0]
         if len(rows):
-            items[rows] = self.embed(replace(lesson, likes=change.likes), change, rows)
-        users = folded_in(change.scorer.users, items, change.likes, lesson.likes)
-        return Product(users, folded_in(items, users, change.likes.T.tocsr(), lesson.likes.T.tocsr()))
+            items[rows] = self.embed(replace(training, likes=changes.likes), items, rows)
+        users = folded_in(users, items, changes.likes, training.likes)
+        items = folded_in(items, users, changes.likes.T.tocsr(), training.likes.T.tocsr())
+        return replace(self, scorer=Product(users, items))

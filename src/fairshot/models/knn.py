@@ -1,5 +1,6 @@
 """`knn`: an item scores the summed similarity of its nearest warm items that the user liked."""
 
+from dataclasses import dataclass
 from typing import Annotated
 
 import numpy as np
@@ -7,38 +8,48 @@ from pydantic import Field
 from scipy import sparse
 
 from fairshot.arrays import Floats, Sparse, pairs_matrix, scaled_rows
-from fairshot.models.base import Judge, Lesson, Model, Trained, best_of
+from fairshot.models.base import FittedModel, Model, TrainingSet, ValidationScore, best_of
 from fairshot.ranking.engine import Ranked, rank
 from fairshot.ranking.scorer import Product, Terms
 
-_USUAL = 100
-_CHOICES = (25, 100, 400)
+_COUNTS = 100, 25, 400  # The first stands where there is nothing to validate on.
 
 
-class Knn(Model):
-    """Cosine neighbours in the catalogue's features. The holdout chooses their number unless it is set."""
+class KNN(Model):
+    """Cosine neighbours in the catalogue's features.
+
+    Args:
+        neighbours: How many count for each item. Validation chooses it unless it is set.
+    """
 
     neighbours: Annotated[int, Field(ge=1, le=2000)] | None = None
 
-    def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
-        features = lesson.content("knn")
-        warm = lesson.warm_rows
+    def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedModel:
+        features = training.content("knn")
+        warm = training.warm_rows
         features = scaled_rows(features, 1 / np.sqrt(np.maximum(features.power(2).sum(axis=1), 1e-12)))
-        counts = (self.neighbours or _USUAL,) if self.neighbours or judge is None else _CHOICES
+        counts = [self.neighbours] if self.neighbours else _COUNTS if validation_score else _COUNTS[:1]
         items = features.shape[0]
         each_item = sparse.eye_array(items, dtype=np.float32, format="csr")
         cosines = _sparse_scorer(each_item, features, features[warm])
         nearest = rank(cosines, max(counts), excluded=pairs_matrix(warm, np.arange(len(warm)), cosines.shape))
-        likes = lesson.likes[:, warm]
+        likes = training.likes[:, warm]
         each_warm = sparse.eye_array(len(warm), dtype=np.float32, format="csr")
-        trials = (
-            Trained(_sparse_scorer(likes, each_warm, _first(nearest, count, len(warm))), self.changed(neighbours=count))
+        candidates = (
+            FittedKNN(
+                self.changed(neighbours=count), _sparse_scorer(likes, each_warm, _first(nearest, count, len(warm)))
+            )
             for count in counts
         )
-        return best_of(trials, judge)
+        return best_of(candidates, validation_score)
 
-    def mapping(self, lesson: Lesson) -> Floats:
-        return np.zeros((lesson.likes.shape[1], 1), np.float32)
+
+@dataclass(frozen=True)
+class FittedKNN(FittedModel):
+    """Its scores are all in sparse terms."""
+
+    def user_map(self, training: TrainingSet) -> Floats:
+        return np.zeros((training.likes.shape[1], 1), np.float32)
 
 
 def _sparse_scorer(history: Sparse, features: Sparse, items: Sparse) -> Product:

@@ -8,34 +8,40 @@ from pydantic import PositiveFloat, PositiveInt
 from fairshot.arrays import Floats, with_data
 from fairshot.models.adam import AdamW
 from fairshot.models.als import Width
-from fairshot.models.base import Judge, Lesson, Trained
-from fairshot.models.factors import FactorModel, with_unseen_items
+from fairshot.models.base import FittedModel, Model, TrainingSet, ValidationScore
+from fairshot.models.factors import FittedFactors, with_unseen_items
 from fairshot.progress import track
 from fairshot.ranking.kernels.pairs import pair_products
 from fairshot.ranking.scorer import Product
 
 
-class Mf(FactorModel):
-    """Full-batch AdamW, with the paper's rate and epochs. It predicts ratings, and so ranks poorly."""
+class MF(Model):
+    """Matrix factorisation by full-batch AdamW, as in the TWIX paper. It predicts ratings, and so ranks poorly.
+
+    Args:
+        factors: The width of the vectors.
+        epochs: Steps of the optimiser.
+        rate: Its learning rate.
+    """
 
     factors: Width = 25
     epochs: PositiveInt = 200
     rate: PositiveFloat = 0.05
 
-    def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
-        seen = lesson.seen
+    def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedModel:
+        seen = training.seen
 
         def gradients(users: Floats, items: Floats) -> tuple[Floats, Floats]:
             errors = with_data(seen, (pair_products(seen, users, items) - seen.data) * np.float32(2 / seen.nnz))
             return errors @ items, errors.T @ users
 
-        scorer = self.descend(lesson, gradients)
-        return Trained(scorer if lesson.features is None else with_unseen_items(scorer, lesson), self)
+        scorer = self.descend(training, gradients)
+        return FittedFactors(self, scorer if training.features is None else with_unseen_items(scorer, training))
 
-    def descend(self, lesson: Lesson, gradients: Callable[[Floats, Floats], tuple[Floats, Floats]]) -> Product:
+    def descend(self, training: TrainingSet, gradients: Callable[[Floats, Floats], tuple[Floats, Floats]]) -> Product:
         """Follow the gradients of the user and the item vectors from a random start."""
-        generator = np.random.default_rng(lesson.seed)
-        sides = [0.1 * generator.standard_normal((count, self.factors), np.float32) for count in lesson.seen.shape]
+        generator = np.random.default_rng(training.seed)
+        sides = [0.1 * generator.standard_normal((count, self.factors), np.float32) for count in training.seen.shape]
         optimiser = AdamW(sides)
         for _ in track(range(self.epochs), "Training", self.epochs):
             optimiser.step(gradients(*sides), self.rate)

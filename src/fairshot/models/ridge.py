@@ -1,4 +1,4 @@
-"""Ridge regression from item features to every user's likes: Y X (XᵀX + penalty · I)⁻¹ x, one solve for all users."""
+"""Ridge regression, Y X (XᵀX + penalty · I)⁻¹ x, with one solve for all targets."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,29 +14,27 @@ _RANK = 64
 _DIAGONAL_WEIGHT = 2
 
 
-def ridge(likes: Sparse, features: Floats | Sparse, rows: Ints, penalties: Iterable[float]) -> Iterator[Product]:
-    """A scorer of every row of `features` for each penalty. It learns from `rows`, which `likes` has as its columns.
+def ridge_weights(gram: Floats, correlations: Floats, penalty: float | Floats) -> Floats:
+    """Targets × features, from XᵀX and Y X. The penalty is one for all features, or one for each."""
+    penalised = gram.astype(np.float64) + np.eye(len(gram)) * penalty
+    weights: Floats = correlations @ np.linalg.inv(penalised).astype(correlations.dtype)
+    return weights
 
-    A few dense features are solved exactly. For many sparse ones XᵀX is taken as D + LLᵀ, a diagonal plus its main
-    directions, whose inverse (Woodbury) is D⁻¹ − D⁻¹L (I + LᵀD⁻¹L)⁻¹ LᵀD⁻¹. That is linear in the items.
+
+def ridge(targets: Sparse, features: Sparse, rows: Ints, penalties: Iterable[float]) -> Iterator[Product]:
+    """For each penalty, a scorer of every row of sparse `features`. It learns from `rows`, the columns of `targets`.
+
+    An exact solve is cubic, so XᵀX is taken as D + LLᵀ, a diagonal plus its main directions, whose inverse (Woodbury)
+    is D⁻¹ − D⁻¹L (I + LᵀD⁻¹L)⁻¹ LᵀD⁻¹. That is linear in the items.
     """
-    if isinstance(features, np.ndarray):
-        known = features[rows]
-        profiles = likes @ known
-        gram = (known.T @ known).astype(np.float64)
-        yield from (Product(_solved(profiles, gram, penalty), features) for penalty in penalties)
-        return
-    taught = features[rows]
-    main = factors(taught, _RANK)[1]
-    rest = np.maximum(taught.power(2).sum(axis=0) - np.square(main).sum(axis=1), 0)
+    known = features[rows]
+    main = factors(known, _RANK)[1]
+    rest = np.maximum(known.power(2).sum(axis=0) - np.square(main).sum(axis=1), 0)
     for penalty in penalties:
         inverse = (1 / (penalty + _DIAGONAL_WEIGHT * rest)).astype(np.float32)
         weighted = main * inverse[:, None]
         items = features @ weighted
-        users = _solved(likes @ items[rows], (main.T @ weighted).astype(np.float64), 1)
-        yield Product(users, -items, Terms(likes, sparse.csr_array(scaled_rows(taught.T.tocsr(), inverse).T), features))
-
-
-def _solved(profiles: Floats, gram: Floats, penalty: float) -> Floats:
-    solved: Floats = profiles @ np.linalg.inv(gram + penalty * np.eye(len(gram))).astype(np.float32)
-    return solved
+        users = ridge_weights(main.T @ weighted, targets @ items[rows], 1)
+        yield Product(
+            users, -items, Terms(targets, sparse.csr_array(scaled_rows(known.T.tocsr(), inverse).T), features)
+        )

@@ -10,10 +10,10 @@ from fairshot.arrays import Floats, column_sizes, row_sizes, sample, with_data
 from fairshot.metrics.exposure import Targets, exposure_of
 from fairshot.metrics.hits import discount
 from fairshot.models.adam import AdamW
-from fairshot.models.als import Als
-from fairshot.models.base import Judge, Lesson, Trained
-from fairshot.models.factors import with_unseen_items
-from fairshot.models.mf import Mf
+from fairshot.models.als import ALS
+from fairshot.models.base import FittedModel, TrainingSet, ValidationScore
+from fairshot.models.factors import FittedFactors, with_unseen_items
+from fairshot.models.mf import MF
 from fairshot.progress import track
 from fairshot.ranking.engine import rank
 from fairshot.ranking.kernels.pairs import pair_products
@@ -38,43 +38,48 @@ def published_gradients(users: Floats, items: Floats, discounts: Floats, targets
     return np.broadcast_to(slopes @ items, users.shape), np.outer(slopes, everyone)
 
 
-class Twix(Mf, Targets):
-    """`ranked` adds the loss on the exposure that the lists really give, times `fairness`, to that of `als`.
+class TWIX(MF, Targets):
+    """Matrix factorisation under the TWIX loss. It also takes the settings of `MF` and of the exposure targets.
 
-    `published` is the paper's objective, which has no term for accuracy.
+    Args:
+        objective: `ranked` adds the loss on the exposure that the lists really give to that of ALS. `published` is
+            the paper's, which has no term for accuracy.
+        fairness: The weight of that loss under `ranked`.
     """
 
     objective: Literal["ranked", "published"] = "ranked"
     fairness: PositiveFloat = 1.0
 
-    def train(self, lesson: Lesson, judge: Judge | None) -> Trained:
-        basis = lesson.quality, column_sizes(lesson.seen)
+    def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedModel:
+        basis = training.quality, column_sizes(training.seen)
         if self.objective == "ranked":
-            return Trained(self._ranked(lesson, self.shares(*basis)), self)
-        discounts = discount(np.arange(1, lesson.k + 1))
-        targets = self.defined_shares(*basis) * lesson.seen.shape[0] * discounts.sum()
-        return Trained(self.descend(lesson, partial(published_gradients, discounts=discounts, targets=targets)), self)
+            return FittedFactors(self, self._ranked(training, self.shares(*basis)))
+        discounts = discount(np.arange(1, training.k + 1))
+        targets = self.defined_shares(*basis) * training.seen.shape[0] * discounts.sum()
+        return FittedFactors(
+            self, self.descend(training, partial(published_gradients, discounts=discounts, targets=targets))
+        )
 
-    def _ranked(self, lesson: Lesson, shares: Floats) -> Product:
+    def _ranked(self, training: TrainingSet, shares: Floats) -> Product:
         """Ranking has no gradient, so the loss's passes straight through to each item's mean score."""
-        start = Als(factors=self.factors).pretrain(lesson)
-        likes = lesson.likes
+        start = ALS(factors=self.factors).pretrain(training)
+        likes = training.likes
         confidence = start.confidence
         penalty = start.penalty
         users = start.scorer.users
-        items = with_unseen_items(start.scorer, lesson).items
+        items = with_unseen_items(start.scorer, training).items
         active = np.flatnonzero(row_sizes(likes))
-        rows = sample(active, max(_FEWEST_RANKED, _MOST_RANKED // len(items)), lesson.seed)
-        excluded = lesson.seen[rows]
+        rows = sample(active, max(_FEWEST_RANKED, _MOST_RANKED // len(items)), training.seed)
+        excluded = training.seen[rows]
         biases = np.zeros(len(items), np.float32)
         # Steps are in the units of what they move: the vectors' entries, and the score at the end of a list.
         sizes = [float(np.sqrt(np.mean(np.square(side)))) for side in (users, items)]
-        ends = rank(start.scorer, lesson.k, user_rows=rows, excluded=excluded).scores[:, -1]
+        ends = rank(start.scorer, training.k, user_rows=rows, excluded=excluded).scores[:, -1]
         sizes.append(float(np.mean(np.abs(ends), where=np.isfinite(ends))) if np.isfinite(ends).any() else 1.0)
         optimisers = [AdamW([values], decay=0) for values in (users, items, biases)]
         for epoch in track(range(self.epochs), "Training", self.epochs):
             scorer = Product(users[rows], items).plus(np.ones(len(rows)), biases)
-            exposure = exposure_of(rank(scorer, lesson.k, excluded=excluded).columns, len(items))
+            exposure = exposure_of(rank(scorer, training.k, excluded=excluded).columns, len(items))
             pull = self.fairness * len(active) * len(items) * twix_gradient(exposure, shares * exposure.sum())
             scores = pair_products(likes, users, items)
             errors = with_data(likes, np.float32(confidence - 1) * scores - np.float32(confidence))

@@ -1,57 +1,26 @@
 """`fit`: from a user's tables to a policy."""
 
-from collections.abc import Mapping, Sequence
 from typing import Unpack
 
 from fairshot import progress as bars
 from fairshot.data.inputs import Sources
-from fairshot.data.vectors import VectorSource
-from fairshot.io.reader import Reader, Reading, Source
-from fairshot.policy.options import Options
+from fairshot.io.frames import kind_of
+from fairshot.io.reader import Source
+from fairshot.policy.fitting.preparation import prepare
+from fairshot.policy.options import FitOptions, reader_of
 from fairshot.policy.policy import Policy
-from fairshot.policy.preparation import prepare
 from fairshot.ranking import workers
 
 
-def fit(
-    interactions: Source,
-    *,
-    items: Source | None = None,
-    user_vectors: VectorSource | None = None,
-    item_vectors: VectorSource | None = None,
-    scores: Source | None = None,
-    holdout: Source | None = None,
-    model: str | None = None,
-    method: str | None = None,
-    pool: str = "all",
-    max_loss: float = 1.0,
-    provider: str | None = None,
-    k: int = 20,
-    warm_after: int = 1,
-    set: Mapping[str, object] | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    ignore_column: str | Sequence[str] = (),
-    semantic: str | None = None,
-    progress: bool = True,
-    **reading: Unpack[Reading],
-) -> Policy:
-    """Fit a policy from interactions, and any catalogue (`items`), vectors or `scores` of your own model.
+def fit(interactions: Source, **options: Unpack[FitOptions]) -> Policy:
+    """Fit a policy. Its `summary` says what was read, chosen, expected and seen in validation.
 
-    Tables are paths or data frames. The keywords are the options of `fairshot fit`; `set` is a dictionary.
-    `policy.summary` says what was read, chosen, expected and seen on the holdout.
+    Args:
+        interactions: A table of `user_id` and `item_id`, with any ratings and times.
+        **options: See `FitOptions`.
     """
-    plain = {"pool": pool, "k": k, "max_loss": max_loss, "warm_after": warm_after, "seed": seed, "provider": provider}
-    options = Options.parse(plain | {"min_rating": reading.get("min_rating")})
-    with workers.using(threads), bars.showing(progress):
-        prepared = prepare(
-            Reader(**reading),
-            Sources(interactions, items, user_vectors, item_vectors, scores, holdout),
-            options,
-            model=model,
-            method=method,
-            settings=set,
-            ignore_columns=[ignore_column] if isinstance(ignore_column, str) else ignore_column,
-            semantic=semantic,
-        )
-        return prepared.policy(method, set)
+    reader = reader_of(options, FitOptions)
+    tables = (options.get(name) for name in ("items", "user_vectors", "item_vectors", "scores", "holdout"))
+    with workers.using(options.get("threads")), bars.showing(options.get("progress", True)):
+        prepared = prepare(reader, Sources(interactions, *tables), **options)  # type: ignore[arg-type]
+        return Policy(prepared.fair(options.get("method"), options.get("set")), kind_of(interactions) or "polars")

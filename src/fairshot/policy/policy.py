@@ -1,7 +1,7 @@
 """A fitted policy, and all that can be asked of it."""
 
 import warnings
-from dataclasses import replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -9,134 +9,134 @@ import polars as pl
 
 from fairshot import progress as bars
 from fairshot.data.interactions import Ids
-from fairshot.data.vectors import VectorSource
 from fairshot.io.files import refuse_overwriting
 from fairshot.io.forks import ForkSafe
 from fairshot.io.frames import FrameKind, as_kind, kind_of
 from fairshot.io.output import format_of, write_table
-from fairshot.io.reader import Location, Reader, Reading, Source
-from fairshot.policy import storage
-from fairshot.policy.batch import Batch, Served
-from fairshot.policy.contents import Contents
-from fairshot.policy.explain import Explanation, explain
-from fairshot.policy.export import Exported, export
-from fairshot.policy.news import News
-from fairshot.policy.update import updated
+from fairshot.io.reader import Location
+from fairshot.policy.saving import storage
+from fairshot.policy.serving.batch import Batch, ListOptions, Served
+from fairshot.policy.serving.explain import Explanation, explain
+from fairshot.policy.serving.export import Exported, export
+from fairshot.policy.state import PolicyState
+from fairshot.policy.summary import Summary
+from fairshot.policy.updating.inputs import UpdateOptions
+from fairshot.policy.updating.update import updated
 from fairshot.ranking import workers
 
 
-class Policy(Contents, ForkSafe):
-    """Fair scores for a pool of items. Make one with `fairshot.fit` or `fairshot.load`."""
+@dataclass(frozen=True, eq=False, repr=False)
+class Policy(ForkSafe):
+    """Fair scores for a pool of items. Make one with `fairshot.fit` or `fairshot.load`.
+
+    Attributes:
+        state: Its data, and the fitted `model` and `method`.
+    """
+
+    state: PolicyState
+    _frame: FrameKind = "polars"  # The kind that the caller fitted it from.
 
     def __repr__(self) -> str:
-        return f"<Policy: {self.summary.method}, {len(self.users):,} users, {self.summary.pool_items:,} items>"
+        return f"<Policy: {self.summary.method}, {self.summary.users:,} users, {self.summary.pool_items:,} items>"
+
+    @property
+    def summary(self) -> Summary:
+        """What the fit, or the last update, read, chose, expected and saw."""
+        return self.state.summary
 
     @property
     def base(self) -> Policy:
-        """The same policy with the base scorer's lists, to compare with."""
-        model = self.parts[0]
-        summary = self.summary.changed(
-            method="none",
-            settings=model.model_dump() if model else {},
-            notes=[],
-            repaired=False,
-            expected=None,
-            holdout=None,
-            frontier=[],
-        )
-        return replace(self, scorer=self.base_scorer, summary=summary, memory={}, prices=0 * self.prices)
+        """The same policy with the model's own lists, to compare with."""
+        return Policy(self.state.base, self._frame)
 
     def recommend(
-        self,
-        users: Ids | None = None,
-        *,
-        k: int | None = None,
-        candidates: Ids | None = None,
-        exclude: Source | None = None,
-        frame: FrameKind | None = None,
-        threads: int | None = None,
-        device: str | None = None,
-        progress: bool = True,
-        **reading: Unpack[Reading],
+        self, users: Ids | None = None, *, frame: FrameKind | None = None, **options: Unpack[ListOptions]
     ) -> Any:
-        """The lists, as `user_id, item_id, rank, score`; with a `fallback` column if any is the average user's.
+        """The lists, as `user_id, item_id, rank, score`; with a `fallback` column if any is a newcomer's.
 
-        `users` and `candidates` are tables or lists of ids. `exclude` is a table of pairs never to list.
-        The result is the kind of data frame that this call or `fit` was given, or that `frame` names; else Polars'.
+        Args:
+            users: An id, a list of ids or a table of them. By default all that the policy knows.
+            frame: `polars`, `pandas` or `pyarrow`. By default the kind that this call or `fit` was given, else Polars.
+            **options: See `ListOptions`.
         """
-        with workers.using(threads), bars.showing(progress):
-            batch = Batch(self, Reader(**reading), users, k, candidates, exclude)
+        with workers.using(options.get("threads")), bars.showing(options.get("progress", True)):
+            batch = Batch(self.state, users, options)
             for note in batch.served.notes:
                 warnings.warn(note, stacklevel=3)
-            kind = frame or kind_of(users) or kind_of(candidates) or kind_of(exclude) or self.frame_kind
-            return as_kind(pl.concat(batch.blocks(device)), kind)
+            given = kind_of(users) or kind_of(options.get("candidates")) or kind_of(options.get("exclude"))
+            return as_kind(pl.concat(batch.blocks()), frame or given or self._frame)
 
-    def write(
-        self,
-        path: Location,
-        users: Ids | None = None,
-        *,
-        k: int | None = None,
-        candidates: Ids | None = None,
-        exclude: Source | None = None,
-        threads: int | None = None,
-        device: str | None = None,
-        progress: bool = True,
-        **reading: Unpack[Reading],
-    ) -> Served:
-        """Write the lists of `recommend` in the format that the name ends in, a block at a time."""
+    def write(self, path: Location, users: Ids | None = None, **options: Unpack[ListOptions]) -> Served:
+        """Write the lists of `recommend`, holding one block at a time. Gives their counts and any notes.
+
+        Args:
+            path: A name that ends in .csv, .tsv, .jsonl (each also .gz), .parquet or .xlsx.
+            users: As for `recommend`.
+            **options: See `ListOptions`.
+        """
         format_of(Path(path))
-        refuse_overwriting([Path(path)], [users, candidates, exclude])
-        with workers.using(threads), bars.showing(progress):
-            batch = Batch(self, Reader(**reading), users, k, candidates, exclude)
-            batch.served.notes += write_table(batch.blocks(device), Path(path))
+        refuse_overwriting([Path(path)], [users, options.get("candidates"), options.get("exclude")])
+        with workers.using(options.get("threads")), bars.showing(options.get("progress", True)):
+            batch = Batch(self.state, users, options)
+            batch.served.notes += write_table(batch.blocks(), Path(path))
         return batch.served
 
     def explain(self, user: str | int, item: str | int) -> Explanation:
-        """Where the item stands for the user in the base lists and in the fair ones, and what moved it."""
+        """Where an item stands for a user in the base lists and in the fair ones, and what moved it.
+
+        Args:
+            user: The user's id.
+            item: The item's id.
+        """
         with workers.using(1):
-            return explain(self, str(user), str(item))
+            return explain(self.state, str(user), str(item))
 
     def export(self, out: Location, *, width: int | None = None, threads: int | None = None) -> Exported:
-        """Write the policy as plain vectors for an inner-product index, at most `width` wide."""
-        with workers.using(threads):
-            return export(self, Path(out), width)
+        """Write the policy as plain vectors for an inner-product index.
 
-    def updated(
-        self,
-        *,
-        items: Source | None = None,
-        item_vectors: VectorSource | None = None,
-        user_vectors: VectorSource | None = None,
-        retire: Ids | None = None,
-        restore: Ids | None = None,
-        feedback: Source | None = None,
-        shown: Source | None = None,
-        semantic: str | None = None,
-        threads: int | None = None,
-        progress: bool = True,
-        **reading: Unpack[Reading],
-    ) -> Policy:
-        """A new policy that has taken these changes in. `fairshot.update` does the same to a saved one."""
-        if reading.get("min_rating") is None:
-            reading["min_rating"] = self.summary.min_rating
-        news = News(items, item_vectors, user_vectors, retire, restore, feedback, shown, semantic)
-        with workers.using(threads), bars.showing(progress):
-            return updated(self, Reader(**reading), news)
+        Args:
+            out: The folder.
+            width: The widest that the vectors may be.
+            threads: How many to use. By default one a core.
+        """
+        with workers.using(threads):
+            return export(self.state, Path(out), width)
+
+    def updated(self, **options: Unpack[UpdateOptions]) -> Policy:
+        """A new policy that has taken some changes in. `fairshot.update` does the same to a saved one.
+
+        Args:
+            **options: See `UpdateOptions`.
+        """
+        with workers.using(options.get("threads")), bars.showing(options.get("progress", True)):
+            return Policy(updated(self.state, options), self._frame)
 
     def save(self, path: Location) -> None:
-        """Save to a folder. A policy that is already there stays whole until this one is."""
-        storage.save(self, Path(path))
+        """Save the policy. One that is already there stays whole until this one is.
+
+        Args:
+            path: The folder.
+        """
+        storage.save(self.state, Path(path))
 
 
 def load(path: Location) -> Policy:
-    """Open a saved policy."""
-    return storage.load(Path(path), Policy)
+    """Open a saved policy. To update one that has a class of your own, import that first.
+
+    Args:
+        path: Its folder.
+    """
+    return Policy(storage.load(Path(path))[0])
 
 
-def update(path: Location, **changes: Any) -> Policy:
-    """Apply `Policy.updated` to a saved policy, and replace it. Updates at the same time take turns."""
+def update(path: Location, **options: Unpack[UpdateOptions]) -> Policy:
+    """Apply `Policy.updated` to a saved policy, and replace it. Updates at the same time take turns.
+
+    Args:
+        path: Its folder.
+        **options: See `UpdateOptions`.
+    """
     with storage.locked(Path(path)):
-        policy = load(path).updated(**changes)
+        policy = load(path).updated(**options)
         policy.save(path)
     return policy

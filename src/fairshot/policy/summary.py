@@ -2,9 +2,9 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, JsonValue
 
-from fairshot.fairness.base import Figures
+from fairshot.methods.base import Figures
 from fairshot.policy.options import Options
 
 
@@ -28,7 +28,7 @@ class Summary(Options):
 
     model: str
     method: str
-    settings: dict[str, bool | int | float | str | None]
+    settings: dict[str, JsonValue]
     users: int
     interactions: int
     warm_items: int
@@ -41,8 +41,6 @@ class Summary(Options):
     repaired: bool  # Whether the lists are other than the base scorer's.
     expected: Change | None
     holdout: HoldoutChange | None
-    frontier: list[
-        Figures
-    ]  # The strengths that were tried: expected on the pool if `expected` is, else on the holdout.
+    frontier: list[Figures]  # Each strength tried: expected on the pool if `expected` is, else on the holdout.
     updates: int = 0
     shown: tuple[str, ...] = ()  # The digests of the latest lists that were shown, so that none is counted twice.

@@ -17,13 +17,18 @@ _LEAST_USERS, _USERS_AN_AXIS = 4096, 4
 _COLUMNS_AT_ONCE = 64
 
 
+def whitening(gram: Floats, tolerance: float) -> Floats:
+    """What makes columns with this Gram matrix orthonormal. Directions below `tolerance` of the strongest become 0."""
+    strengths, axes = linalg.eigh(gram.astype(np.float64), check_finite=False)
+    real = strengths > tolerance * strengths[-1] + 1e-300
+    whitener: Floats = axes * (real / np.sqrt(np.where(real, strengths, 1)))
+    return whitener
+
+
 def orthonormal(columns: Floats) -> Floats:
     """A basis of the columns' span, with zeros for any directions that they lack. Far quicker than a QR."""
     wide = columns.astype(np.float64)
-    strengths, axes = linalg.eigh(wide.T @ wide, check_finite=False)
-    real = strengths > 1e-11 * strengths[-1] + 1e-300
-    basis: Floats = (wide @ (axes * (real / np.sqrt(np.where(real, strengths, 1))))).astype(np.float32)
-    return basis
+    return (wide @ whitening(wide.T @ wide, 1e-11)).astype(np.float32)
 
 
 def _main(times: Times, transposed_times: Times, shape: tuple[int, int], rank: int) -> tuple[Floats, Floats]:
@@ -39,11 +44,6 @@ def _main(times: Times, transposed_times: Times, shape: tuple[int, int], rank: i
 def factors(matrix: Sparse, rank: int) -> tuple[Floats, Floats]:
     """Orthonormal columns, strongest first, and others such that `left @ right.T` is near the matrix."""
     return _main(matrix.__matmul__, matrix.T.__matmul__, matrix.shape, rank)
-
-
-def compressed(scorer: Product, width: int) -> Product:
-    """The dense scorer of this width, or less, that is nearest to the scorer. Its user side is orthonormal."""
-    return Product(*_main(scorer.times, scorer.transposed_times, scorer.shape, width))
 
 
 def item_axes(scorer: Product, width: int) -> Floats:

@@ -1,6 +1,6 @@
 """Scorers: whatever gives a block of users their scores for the pool."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Protocol
@@ -9,13 +9,17 @@ import numpy as np
 from scipy import sparse
 
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, entry_rows, sample, scaled_rows, with_data
+from fairshot.errors import FairshotError
 from fairshot.ranking import workers
 from fairshot.ranking.kernels.simd import GROUP
 from fairshot.ranking.kernels.terms import Rows, add_terms, fill_profiles
+from fairshot.state import State
 
 Tiles = Callable[[slice], Floats]
 
 _ITEMS_FOR_MOMENTS = 8192
+_LARGEST_PRODUCT = 1e34
+_HEAVIEST_USER = 3  # Times the 99th percentile of the vectors' sizes.
 USER_BLOCK = 256
 ITEM_BLOCK = 4000  # Not a power of two, where the rows of a tile would compete for the same cache sets.
 
@@ -35,7 +39,7 @@ class Scorer(Protocol):
 
 
 @dataclass(frozen=True)
-class Terms:
+class Terms(State):
     """Sparse scores, `history @ features @ items.T`. The first product, far larger than its factors, is never kept."""
 
     history: Sparse  # Users × past items.
@@ -56,16 +60,31 @@ class Terms:
 
 
 @dataclass(frozen=True)
-class Product:
-    """`users @ items.T`, plus any sparse terms. All values are float32.
+class Product(State):
+    """The scorer that every model and method gives: `users @ items.T`, plus any sparse terms.
 
-    With `offers`, users × items, only the pairs that it has can be listed, and its values are added to their scores.
+    Args:
+        users: Users × width. Values are kept as float32.
+        items: Items × width.
+        terms: Sparse scores to add.
+        offers: Users × items. Only its pairs can be listed, and its values are added to their scores.
     """
 
     users: Floats
     items: Floats
     terms: Terms | None = None
     offers: Sparse | None = None
+
+    def __post_init__(self) -> None:
+        for side in "users", "items":
+            object.__setattr__(self, side, np.asarray(getattr(self, side), np.float32))
+        # The kernels do not check their bounds.
+        fits = self.users.ndim == 2 and self.items.shape[1:] == self.users.shape[1:]
+        if terms := self.terms:
+            past, features = terms.features.shape
+            fits &= (terms.history.shape, terms.items.shape) == ((len(self.users), past), (len(self.items), features))
+        if not fits or (self.offers is not None and self.offers.shape != self.shape):
+            raise FairshotError(f"A scorer's arrays do not fit together: {self.users.shape} and {self.items.shape}.")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -123,6 +142,13 @@ class Product:
         if terms := self.terms:
             result += terms.items @ (terms.features.T @ (terms.history.T @ matrix))
         return result if self.offers is None else result + self.offers.T @ matrix
+
+    @property
+    def is_finite(self) -> bool:
+        """Whether no score can be NaN or overflow."""
+        peaks = [float(np.maximum(side.max(initial=0), -side.min(initial=0))) for side in (self.users, self.items)]
+        sparse_parts = [self.terms.history, self.terms.features, self.terms.items] if self.terms else []
+        return peaks[0] * peaks[1] < _LARGEST_PRODUCT and all(np.isfinite(part.data).all() for part in sparse_parts)
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
@@ -199,21 +225,32 @@ class Product:
         )
         return replace(self, users=next(sides), items=next(sides))
 
-    def with_average_user(self) -> Product:
-        """This scorer with one more user, who scores each item as the others do on average."""
-        users = np.vstack([self.users, self.users.mean(axis=0, dtype=np.float64).astype(np.float32)])
-        terms = self.terms and replace(self.terms, history=_with_average_row(self.terms.history))
-        return Product(users, self.items, terms, None if self.offers is None else _with_average_row(self.offers))
+    def average_user(self, rows: Ints) -> Product:
+        """The scorer of one user, who scores each item as these do on average. No one huge vector decides it."""
+        sizes = np.maximum(self.users.max(axis=1), -self.users.min(axis=1))[rows]
+        limit = _HEAVIEST_USER * np.quantile(sizes, 0.99, method="lower") if self.is_dense else np.inf
+        shares = np.divide(limit, sizes, out=np.ones(len(rows)), where=sizes > limit) / len(rows)
+        weights = sparse.csr_array((shares.astype(np.float32), rows, [0, len(rows)]), (1, len(self.users)))
+        terms = self.terms and replace(self.terms, history=(weights @ self.terms.history).sorted_indices())
+        offers = None if self.offers is None else (weights @ self.offers).sorted_indices()
+        return Product(weights @ self.users, self.items, terms, offers)
 
 
-def _with_average_row(matrix: Sparse) -> Sparse:
-    average = np.full(matrix.shape[0], 1 / matrix.shape[0], np.float32) @ matrix
-    return sparse.csr_array(sparse.vstack([matrix, sparse.csr_array(average[None])], format="csr"))
+def stacked(parts: Sequence[Product]) -> Product:
+    """The users of scorers that have the same items, one scorer's after another's."""
+    first = parts[0]
+    terms = first.terms and replace(first.terms, history=_vstack([part.terms.history for part in parts if part.terms]))
+    offers = [part.offers for part in parts if part.offers is not None]
+    return Product(np.vstack([part.users for part in parts]), first.items, terms, _vstack(offers) if offers else None)
+
+
+def _vstack(matrices: Sequence[Sparse]) -> Sparse:
+    return sparse.csr_array(sparse.vstack(matrices, format="csr"))
 
 
 def inverse_spreads(spreads: Floats) -> Floats:
     """1 / spread, or 0 for a user whose scores differ by rounding alone."""
-    real = spreads > 1e-6 * spreads.mean() + 1e-30
+    real = spreads > 1e-6 * np.median(spreads) + 1e-30
     return np.where(real, 1 / np.where(real, spreads, 1), 0)
 
 
@@ -221,9 +258,13 @@ def of_offers(scores: Sparse) -> Product:
     """The scorer of a table of candidates. To the methods, every other pair scores a little below the user's last."""
     rows = entry_rows(scores)
     low = np.full(scores.shape[0], np.inf, np.float32)
-    high = np.full(scores.shape[0], -np.inf, np.float32)
     np.minimum.at(low, rows, scores.data)
+    high = np.full(scores.shape[0], -np.inf, np.float32)
     np.maximum.at(high, rows, scores.data)
+    # The second best, so that one huge score cannot squeeze the others together.
+    below = scores.data < high[rows]
+    high = np.minimum(low, high)
+    np.maximum.at(high, rows[below], scores.data[below])
     listed = low <= high
     low = np.where(listed, low, 0)
     high = np.where(listed, high, 0)

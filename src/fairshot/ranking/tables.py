@@ -10,7 +10,7 @@ from fairshot.ranking.scorer import USER_BLOCK, Product, Tiles
 
 
 @dataclass(frozen=True)
-class Table:
+class ScoreTable:
     """A row of scores for each user."""
 
     scores: Floats
@@ -44,20 +44,17 @@ class Ragged:
 
 @dataclass(frozen=True)
 class Stored:
-    """A scorer's scores, worked out once and kept both ways round, for a job that ranks them many times over."""
+    """A scorer's scores, worked out once for a job that ranks them many times: table × `factors` + `added`."""
 
-    tables: tuple[Floats, Floats]
+    table: Floats
     added: Product
+    factors: Floats | None = None
 
     @classmethod
     def of(cls, scorer: Product) -> Stored:
-        table = np.vstack(
-            workers.each(
-                lambda block: scorer.tiles(np.arange(block.start, block.stop))(slice(None)),
-                workers.blocks(scorer.shape[0], USER_BLOCK),
-            )
-        )
-        return cls((table, np.ascontiguousarray(table.T)), Product(scorer.users[:, :0], scorer.items[:, :0]))
+        blocks = workers.blocks(scorer.shape[0], USER_BLOCK)
+        tiles = workers.each(lambda block: scorer.tiles(np.arange(block.start, block.stop))(slice(None)), blocks)
+        return cls(np.vstack(tiles), Product(scorer.users[:, :0], scorer.items[:, :0]))
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -65,10 +62,23 @@ class Stored:
 
     def tiles(self, user_rows: Ints) -> Tiles:
         added = self.added.tiles(user_rows)
-        return lambda items: np.add(tile := added(items), self.tables[0][user_rows, items], out=tile)
+
+        def tile(items: slice) -> Floats:
+            scores = np.ascontiguousarray(self.table[user_rows, items])
+            if self.factors is not None:
+                scores *= self.factors[items]
+            return np.add(scores, added(items), out=scores)
+
+        return tile
+
+    def scaled(self, *, items: Floats) -> Stored:
+        return Stored(self.table, self.added.scaled(items=items), items)
 
     def plus(self, users: Floats, items: Floats) -> Stored:
-        return Stored(self.tables, self.added.plus(users, items))
+        return Stored(self.table, self.added.plus(users, items), self.factors)
+
+    def for_items(self, rows: Ints) -> Stored:
+        return Stored(self.table.take(rows, axis=1), self.added.for_items(rows))
 
     def transposed(self) -> Stored:
-        return Stored(self.tables[::-1], self.added.transposed())
+        return Stored(np.ascontiguousarray(self.table.T), self.added.transposed())

@@ -12,7 +12,13 @@ PREFACE = "This is a generated bookshop with popularity bias. Its data is made u
 
 
 def demo(out: Location = "fairshot-demo", *, threads: int | None = None, progress: bool = True) -> Run:
-    """Run on a generated shop, and leave its three tables in `out`/generated to try other commands on."""
+    """Run on a generated shop, and leave its three tables in `out`/generated to try other commands on.
+
+    Args:
+        out: The folder.
+        threads: How many to use. By default one a core.
+        progress: Whether to show bars.
+    """
     folder = Path(out)
     shop = generate_shop()
     if folder.is_dir() and any(folder.iterdir()) and not _is_demo(folder):

@@ -11,8 +11,8 @@ from fairshot.data.interactions import read_interactions
 from fairshot.errors import FairshotError, unknown
 from fairshot.io.frames import as_kind, kind_of
 from fairshot.io.reader import Reader, Reading, Source
-from fairshot.policy.batch import list_rows
 from fairshot.policy.options import Options
+from fairshot.policy.serving.batch import list_rows
 from fairshot.ranking import workers
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product, Terms
@@ -33,6 +33,14 @@ def reference_lists(
     """Lists of the truth's items; with `interactions`, of theirs too, less what each user has met.
 
     `optimal` reads the truth, and puts each user's matches first in a random order (Zhu et al., Table 2).
+
+    Args:
+        kind: `optimal`, `random` or `popular`.
+        truth: The matches.
+        interactions: The past, which `popular` needs.
+        k: The length of a list.
+        seed: For the order of ties.
+        **reading: See `Reading`.
     """
     if kind not in KINDS:
         raise unknown("reference", kind, KINDS)

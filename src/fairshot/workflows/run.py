@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, cast
+from typing import Unpack, cast
 
 from fairshot import progress as bars
 from fairshot.errors import FairshotError
 from fairshot.io.files import refuse_overwriting
 from fairshot.io.forks import ForkSafe
 from fairshot.io.reader import Location, Reading, Source
-from fairshot.policy.batch import Served
 from fairshot.policy.fit import fit
+from fairshot.policy.options import FitOptions
 from fairshot.policy.policy import Policy
-from fairshot.policy.storage import check_destination
+from fairshot.policy.saving.storage import check_destination
+from fairshot.policy.serving.batch import Served
 from fairshot.ranking import workers
 from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.measuring import Measured
@@ -58,12 +59,17 @@ def run(
     truth: Source | None = None,
     group: str | None = None,
     preface: str | None = None,
-    **options: Any,
+    **options: Unpack[FitOptions],
 ) -> Run:
-    """Write `out`/policy, `out`/lists.csv and `out`/report.html. The `options` are those of `fit`.
+    """Fit a policy, write its lists, and report.
 
-    `truth` holds later matches, and `group` names a catalogue column; both are for the report alone. `preface` is a
-    line for its top.
+    Args:
+        interactions: A table of `user_id` and `item_id`, with any ratings and times.
+        out: The folder for `policy`, `lists.csv` and `report.html`.
+        truth: Later matches, for the report alone.
+        group: A catalogue column to give the report's figures by.
+        preface: A line for the top of the report.
+        **options: See `FitOptions`.
     """
     folder = Path(out)
     outputs = [folder / name for name in ("policy", "lists.csv", "report.html")]

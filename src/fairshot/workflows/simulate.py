@@ -11,13 +11,14 @@ from fairshot import progress as bars
 from fairshot.data.catalogue import read_catalogue
 from fairshot.data.inputs import Sources, read_inputs
 from fairshot.errors import FairshotError, unknown
-from fairshot.fairness import METHODS
 from fairshot.io.files import refuse_overwriting
 from fairshot.io.reader import Location, Reader, Reading, Source
+from fairshot.methods import METHODS
 from fairshot.metrics.intervals import mean_interval
 from fairshot.models.features.encoders import item_features
+from fairshot.policy.fitting.preparation import prepare
 from fairshot.policy.options import Options
-from fairshot.policy.preparation import prepare
+from fairshot.policy.policy import Policy
 from fairshot.ranking import workers
 from fairshot.reports.pages.charts import Axis, Chart, Series
 from fairshot.reports.pages.page import Section
@@ -66,7 +67,25 @@ def simulate(
     progress: bool = True,
     **reading: Unpack[Reading],
 ) -> Findings:
-    """Replay the data under `none` and each `method` (else gen, opportunity and exposure), and report to `out`."""
+    """Replay a data set in rounds of lists, clicks and an update, under `none` and under each method.
+
+    Args:
+        interactions: The true likes.
+        items: The catalogue.
+        out: The folder for the results.
+        method: Names. By default `gen`, `opportunity` and `exposure`.
+        model: As for `fit`, as are the next four and `ignore_column`.
+        pool: `all` or `new`.
+        k: The slots that users see.
+        max_loss: The budget, in percent.
+        warm_after: The users who must have seen an item for it to be warm.
+        rounds: Of each replay.
+        seeds: The replays to take intervals over.
+        ignore_column: Catalogue columns to leave out.
+        threads: How many to use. By default one a core.
+        progress: Whether to show bars.
+        **reading: See `Reading`.
+    """
     methods = list(dict.fromkeys(["none", *([method] if isinstance(method, str) else method or COMPARED)]))
     for name in methods:
         if name not in METHODS:
@@ -89,10 +108,10 @@ def simulate(
         runs = []
         for seed in bars.track(range(seeds), "Seeds", seeds):
             world = World.drawn(inputs.data, catalogue, rounds, seed)
-            prepared = prepare(Reader(), Sources(*world.opening()), options.changed(seed=seed), model=model)
+            prepared = prepare(Reader(), Sources(*world.opening()), **dict(options.changed(seed=seed)), model=model)
             for name in bars.track(methods, "Methods", len(methods)):
                 runs.append(
-                    world.play(prepared.policy(name)).select(
+                    world.play(Policy(prepared.fair(name))).select(
                         pl.lit(name).alias("method"), pl.lit(seed).alias("seed"), pl.all()
                     )
                 )
@@ -100,7 +119,7 @@ def simulate(
     last = {name: results.filter(method=name, round=rounds) for name in methods}
     setting = (
         f"k = {k}, the pool {pool}, a budget of {max_loss:g}%, {rounds} rounds, {seeds} seeds, "
-        f"the {prepared.model} model."
+        f"the {prepared.record['model']} model."
     )
     sections = [
         Section("Results", charts=_charts(results, methods), tables=[_table(last)]),

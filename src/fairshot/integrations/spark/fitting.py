@@ -1,9 +1,7 @@
 """`fit` on Spark: solve the item side on a sample of users, then give every user their vector on the workers."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Unpack
 
-import numpy as np
 from pyspark.ml.recommendation import ALSModel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
@@ -12,14 +10,13 @@ from fairshot.data.inputs import Sources
 from fairshot.errors import FairshotError
 from fairshot.integrations.spark import frames
 from fairshot.integrations.spark.policy import SparkPolicy, mapped
-from fairshot.integrations.spark.user_rows import USER_SCHEMA, Newcomers
-from fairshot.io.reader import Reader, Reading, Source
-from fairshot.policy.options import Options
-from fairshot.policy.preparation import prepare
+from fairshot.integrations.spark.user_rows import USER_SCHEMA, UserScoring
+from fairshot.io.reader import Source
+from fairshot.models import Model
+from fairshot.policy.fitting.preparation import prepare
+from fairshot.policy.options import FitSettings, Options, possible_methods, reader_of
+from fairshot.policy.policy import Policy
 from fairshot.ranking import workers
-
-_MODELS = (None, "content", "knn")
-_METHODS = (None, "opportunity", "exposure", "none")
 
 
 def fit(
@@ -28,29 +25,34 @@ def fit(
     items: DataFrame | Source | None = None,
     user_vectors: DataFrame | None = None,
     item_vectors: DataFrame | None = None,
-    model: ALSModel | str | None = None,
+    model: ALSModel | Model | str | None = None,
     holdout: DataFrame | None = None,
-    method: str | None = None,
-    set: Mapping[str, object] | None = None,
-    ignore_column: Sequence[str] = (),
     sample_users: int = 50_000,
     sample_rows: int = 10_000_000,
-    **options: Any,
+    **options: Unpack[FitSettings],
 ) -> SparkPolicy:
-    """As `fairshot.fit`. `model` is content, knn or a fitted Spark ALS model; vectors are frames with an array column.
+    """As `fairshot.fit`, with the method `opportunity`, `exposure` or `none`.
 
-    The driver gets the interactions of at most `sample_users` users, and about `sample_rows` rows at most.
+    Args:
+        interactions: `user_id`, `item_id` and any ratings.
+        items: The catalogue.
+        user_vectors: A frame with the id and one column of arrays.
+        item_vectors: The same for the items.
+        model: `content`, `knn` or a fitted Spark ALS model.
+        holdout: Interactions that the scorer never trained on.
+        sample_users: The most users whose interactions the driver gets.
+        sample_rows: About the most rows that it gets.
+        **options: See `FitSettings`.
     """
-    reader = Reader(**{name: options.pop(name) for name in Reading.__annotations__ if name in options}, strict=False)
-    plain = Options.parse(options | {"min_rating": reader.min_rating})
+    reader = reader_of(options, FitSettings, strict=False)
+    seed = Options.parse(options).seed
     if isinstance(model, ALSModel):
         user_vectors = model.userFactors
         item_vectors = model.itemFactors
         model = None
-    if model not in _MODELS or method not in _METHODS:
-        raise FairshotError(
-            f"On Spark the model is {' or '.join(_MODELS[1:])}, and the method {', '.join(_METHODS[1:])}."
-        )
+    methods = possible_methods(options.get("method"), {})
+    if getattr(model, "label", model) not in (None, "content", "knn") or not methods[0].works_on_a_sample:
+        raise FairshotError("On Spark the model is content or knn, and the method opportunity, exposure or none.")
     if (user_vectors is None) != (item_vectors is None) or (user_vectors is None and items is None):
         raise FairshotError("Give a catalogue, user_vectors and item_vectors, or a fitted Spark ALS as the model.")
     tables = [frames.pairs(interactions, "interactions", reader)]
@@ -61,13 +63,13 @@ def fit(
         sql.sort_array(sql.collect_list(sql.struct("item_id", "liked"))).alias("pairs")
     )
     histories = histories.select(
-        "user_id", sql.col("pairs.item_id").alias("met"), sql.col("pairs.liked").alias("liked")
+        "user_id", sql.col("pairs.item_id").alias("seen"), sql.col("pairs.liked").alias("liked")
     )
 
     totals = frames.item_totals(rows)
     everyone = histories if own is None else histories.join(own, "user_id", "outer")
     count = min(sample_users, max(1, sample_rows * everyone.count() // max(int(totals["users"].sum()), 1)))
-    drawn = everyone.select("user_id").orderBy(sql.xxhash64("user_id", sql.lit(plain.seed)), "user_id").limit(count)
+    drawn = everyone.select("user_id").orderBy(sql.xxhash64("user_id", sql.lit(seed)), "user_id").limit(count)
     chosen = sql.broadcast(interactions.sparkSession.createDataFrame(drawn.toArrow()))
     sampled = [frames.collected(table.join(chosen, "user_id").drop("liked")) for table in tables]
     sources = Sources(
@@ -78,16 +80,11 @@ def fit(
         holdout=sampled[1] if len(sampled) > 1 else None,
         totals=totals,
     )
-    with workers.using(None):
-        prepared = prepare(
-            reader, sources, plain, model=model, method=method, settings=set, ignore_columns=ignore_column
-        )
-        policy, repair = prepared.repaired(method, set)
-        trained = policy.parts[0]
-        job = prepared.job
-        if trained and (mapping := trained.mapping(job.lesson())) is None:
-            raise FairshotError("The catalogue has no content to learn from. Give a fitted Spark ALS as the model.")
-    newcomers = Newcomers(
-        job.data.items, job.problem(prepared.scorer, np.arange(0)), mapping if trained else None, repair.for_others
-    )
-    return SparkPolicy(policy, mapped(everyone, newcomers, Newcomers.rows, USER_SCHEMA))
+    with workers.using(options.get("threads")):
+        prepared = prepare(reader, sources, model=model, **options)
+        policy = prepared.fair(options.get("method"), options.get("set"))
+        mapping = policy.model.user_map(policy.job.training)
+    if own is None and mapping is None:
+        raise FairshotError("The catalogue has no content to learn from. Give a fitted Spark ALS as the model.")
+    scoring = UserScoring.of(prepared.base, policy, mapping)
+    return SparkPolicy(Policy(policy), mapped(everyone, scoring, UserScoring.rows, USER_SCHEMA))

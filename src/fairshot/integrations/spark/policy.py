@@ -11,13 +11,13 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
-from fairshot.data.ids import Vocabulary, require_shared
-from fairshot.data.interactions import Ids, read_ids
+from fairshot.data.interactions import Ids
 from fairshot.integrations.spark import frames
 from fairshot.integrations.spark.user_rows import LIST_SCHEMA, USER_SCHEMA, ItemSide, user_rows
 from fairshot.io.reader import Reader, Reading
 from fairshot.policy.policy import Policy
-from fairshot.policy.ranker import list_length
+from fairshot.policy.serving.batch import read_candidates
+from fairshot.policy.serving.ranker import list_length
 
 Shared = TypeVar("Shared")
 
@@ -59,11 +59,19 @@ class SparkPolicy:
         exclude: DataFrame | None = None,
         **reading: Unpack[Reading],
     ) -> DataFrame:
-        """The lists, as `user_id, item_id, rank, score, fallback`. The options are those of `Policy.recommend`."""
+        """The lists, as `user_id, item_id, rank, score, fallback`.
+
+        Args:
+            users: A frame of ids. By default all.
+            k: The length of a list. By default the policy's.
+            candidates: The only items that may be listed.
+            exclude: Pairs never to list.
+            **reading: See `Reading`.
+        """
         reader = Reader(**reading)
-        length = list_length(self.local, k)
+        length = list_length(k, self.local.summary.k)
         rows = self.users
-        pool = self.local.items
+        pool = self.local.state.pool
         if users is not None:
             rows = (
                 users.select(frames.ids(users, "users", reader.user.or_bare_id()))
@@ -79,21 +87,23 @@ class SparkPolicy:
             rows = rows.join(
                 excluded.groupBy("user_id").agg(sql.collect_set("item_id").alias("excluded")), "user_id", "left"
             )
-        columns = None
-        if candidates is not None:
-            source = frames.collected(candidates) if isinstance(candidates, DataFrame) else candidates
-            wanted = Vocabulary.of(read_ids(reader, source, "item", "candidates")).ids
-            require_shared("item", "The candidates", wanted, "the policy's pool", pool.ids)
-            columns = np.setdiff1d(pool.rows(wanted), [-1])
+        source = frames.collected(candidates) if isinstance(candidates, DataFrame) else candidates
+        columns = None if source is None else read_candidates(reader, source, pool)
         return mapped(
-            rows, ItemSide.of(self.local), lambda side, batch: side.lists(batch, length, columns), LIST_SCHEMA
+            rows, ItemSide.of(self.local.state), lambda side, batch: side.lists(batch, length, columns), LIST_SCHEMA
         )
 
 
 def distribute(policy: Policy, spark: SparkSession) -> SparkPolicy:
-    """Spread the users of a policy that was fitted on one machine."""
-    ItemSide.of(policy)  # Refuses what cannot be.
-    scorer = policy.scorer.for_users(np.arange(len(policy.scored_rows)))
-    scored = policy.scorer_rows < len(policy.scored_rows)
-    rows = user_rows(policy.users.ids, scorer, scored, policy.seen).to_arrow().cast(_arrow_schema(USER_SCHEMA))
-    return SparkPolicy(policy, spark.createDataFrame(rows).repartition(2 * spark.sparkContext.defaultParallelism))
+    """Spread the users of a policy that was fitted on one machine.
+
+    Args:
+        policy: Any but one that was fitted from scores.
+        spark: The session.
+    """
+    state = policy.state
+    ItemSide.of(state)  # Refuses what cannot be.
+    scorer = state.method.scorer.for_users(np.arange(len(state.scored_rows)))
+    rows = user_rows(state.data.users.ids, scorer, state.ranker.own_rows[:-1] >= 0, state.ranker.seen[:-1])
+    frame = spark.createDataFrame(rows.to_arrow().cast(_arrow_schema(USER_SCHEMA)))
+    return SparkPolicy(policy, frame.repartition(2 * spark.sparkContext.defaultParallelism))

@@ -1,23 +1,25 @@
 """A policy's user side as rows of a table, and what a worker does with a batch of them. No Spark is needed here."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from fairshot.arrays import Flags, Floats, Ints, Keys, Sparse, highest_matrix, pairs_matrix, row_sizes
+from fairshot.arrays import Flags, Floats, Ints, Sparse, highest_matrix, pairs_matrix, row_sizes
 from fairshot.data.ids import Vocabulary
 from fairshot.data.vectors import checked
 from fairshot.errors import FairshotError
-from fairshot.fairness.base import Problem
-from fairshot.policy.batch import list_rows
-from fairshot.policy.contents import Contents
-from fairshot.policy.ranker import Ranker
+from fairshot.methods import FittedMethod, Task
+from fairshot.policy.fitting.applying import Base
+from fairshot.policy.serving.batch import list_rows
+from fairshot.policy.serving.ranker import Ranker
+from fairshot.policy.state import PolicyState
+from fairshot.pricing.outliers import Tempering
 from fairshot.ranking import workers
-from fairshot.ranking.scorer import Product
+from fairshot.ranking.scorer import Product, stacked
 from fairshot.ranking.ties import id_keys
 
 # A user with no vector gets the fallback. `history` and `weights` are their row of any sparse terms.
@@ -64,82 +66,101 @@ def _vectors(lists: pl.Series, width: int) -> Floats:
 
 @dataclass(frozen=True)
 class ItemSide:
-    """All that a worker needs to rank. The scorer's one user is the average one."""
+    """All that a worker needs to rank. The scorer has the newcomers' rows alone."""
 
     items: Vocabulary
-    keys: Keys
     scorer: Product
     seed: int
 
     @classmethod
-    def of(cls, policy: Contents) -> ItemSide:
-        if policy.scorer.offers is not None:
+    def of(cls, policy: PolicyState) -> ItemSide:
+        scorer = policy.method.scorer
+        if scorer.offers is not None:
             raise FairshotError("A policy fitted from scores cannot be spread over a cluster.")
-        return cls(policy.items, policy.item_keys, policy.scorer.for_users(np.array([-1])), policy.summary.seed)
+        return cls(
+            policy.pool, scorer.for_users(np.arange(len(policy.scored_rows), scorer.shape[0])), policy.summary.seed
+        )
+
+    @cached_property
+    def _ranker(self) -> Ranker:
+        return Ranker.of(self.items, self.scorer, np.zeros(0, int), sparse.csr_array((0, len(self.items))), self.seed)
 
     def lists(self, rows: pl.DataFrame, k: int, candidates: Ints | None) -> pl.DataFrame:
         """The lists of these users, less any item ids in their `excluded`."""
         count = rows.height
-        scorer = self.scorer
-        terms = scorer.terms
-        if terms:
+        if terms := self.scorer.terms:
             owners, columns = _flat(rows["history"])
             shape = count, terms.history.shape[1]
             history = highest_matrix(owners, columns.to_numpy(), _flat(rows["weights"])[1].to_numpy(), shape)
-            terms = replace(terms, history=sparse.csr_array(sparse.vstack([history, terms.history])))
-        scorer = Product(
-            np.vstack([_vectors(rows["vector"], scorer.users.shape[1]), scorer.users]), scorer.items, terms
-        )
-        owners, seen = _flat(rows["seen"])
-        excluded_owners, excluded = _flat(rows["excluded"])
-        excluded_columns = self.items.rows(excluded)
-        known = excluded_columns >= 0
-        closed = pairs_matrix(
-            np.r_[owners, excluded_owners[known]], np.r_[seen.to_numpy(), excluded_columns[known]], scorer.shape
-        )
+            terms = replace(terms, history=history)
+        own = Product(_vectors(rows["vector"], self.scorer.users.shape[1]), self.scorer.items, terms)
         scored = rows["vector"].list.len().fill_null(0).to_numpy() > 0
-        ranker = Ranker(
-            self.items.ids, self.keys, scorer, np.r_[np.where(scored, np.arange(count), count), count], closed
+        owners, seen = _flat(rows["seen"])
+        ranker = replace(
+            self._ranker,
+            scorer=stacked([own, self.scorer]),
+            scored=count,
+            own_rows=np.where(scored, np.arange(count), -1),
+            seen=self._ranker.exclusions(count, owners, seen.to_numpy()),
         )
-        ranker = ranker if candidates is None else ranker.among(candidates)
+        owners, item_ids = _flat(rows["excluded"])
+        excluded = ranker.exclusions(count, owners, self.items.rows(item_ids))
         with workers.using(1):
-            ranked = ranker.lists(np.arange(count), id_keys(rows["user_id"], "user", self.seed), k)
-        return list_rows(ranked, rows["user_id"], ranker.items, ~scored)
+            ranked = ranker.lists(
+                np.arange(count), id_keys(rows["user_id"], "user", self.seed), k, candidates, excluded
+            )
+        return list_rows(ranked, rows["user_id"], self.items.ids, ~scored)
 
 
 @dataclass(frozen=True)
-class Newcomers:
+class UserScoring:
     """All that a worker needs to give users whom the fit never saw their rows."""
 
     items: Vocabulary  # All of them.
-    problem: Problem  # With no users.
+    task: Task  # With no users, and with the model's own item side.
     mapping: Floats | None  # From likes to a user's vector, unless they bring their own.
-    repair: Callable[[Problem], Product] | None
+    tempering: Tempering
+    method: FittedMethod | None  # With no users. None where it changes nothing.
+    width: int  # Of the policy's vectors.
+
+    @classmethod
+    def of(cls, base: Base, policy: PolicyState, mapping: Floats | None) -> UserScoring:
+        nobody = np.arange(0)
+        method = replace(policy.method, scorer=policy.method.scorer.for_users(nobody))
+        task = base.job.task(base.model.scorer, base.newcomer, nobody, len(base.scored_rows))
+        width = method.scorer.users.shape[1]
+        return cls(policy.data.items, task, mapping, base.tempering, method if policy.summary.repaired else None, width)
 
     def rows(self, histories: pl.DataFrame) -> pl.DataFrame:
-        """From `user_id`, the ids of the items that they have `met`, whether they `liked` each, and any `vector`."""
-        problem = self.problem
+        """From `user_id`, the ids of the items that they have `seen`, whether they `liked` each, and any `vector`."""
+        task = self.task
         ids = histories["user_id"]
-        model = self.problem.scorer
-        owners, item_ids = _flat(histories["met"])
-        shape = (len(ids), len(self.items))
+        model = task.scorer
+        owners, item_ids = _flat(histories["seen"])
         columns = self.items.rows(item_ids)
         liked = _flat(histories["liked"])[1].to_numpy().astype(bool)
+        shape = len(ids), len(self.items)
         seen, likes = (
             pairs_matrix(owners[kept], columns[kept], shape) for kept in (columns >= 0, liked & (columns >= 0))
         )
-        history = likes[:, problem.warm_rows]
+        history = likes[:, task.training.warm_rows]
         vectors = _vectors(histories["vector"], model.users.shape[1]) if self.mapping is None else likes @ self.mapping
         scored = (np.count_nonzero(vectors, axis=1) if self.mapping is None else row_sizes(history)) > 0
         rows = np.flatnonzero(scored)
-        scorer = Product(vectors[rows], model.items, model.terms and replace(model.terms, history=history[rows]))
-        problem = replace(
-            problem,
-            scorer=scorer,
-            likes=likes[rows],
-            seen=seen[rows],
-            user_keys=id_keys(ids.gather(rows), "user", problem.seed),
+        task = replace(
+            task,
+            scorer=Product(vectors[rows], model.items, model.terms and replace(model.terms, history=history[rows])),
+            training=replace(task.training, likes=likes[rows], seen=seen[rows]),
+            traffic=replace(
+                task.traffic, keys=id_keys(ids.gather(rows), "user", task.seed), activity=row_sizes(history)[rows]
+            ),
         )
         with workers.using(1):
-            fair = self.repair(problem) if self.repair and len(rows) else problem.base
-        return user_rows(ids, fair, scored, seen[:, problem.pool_rows])
+            fair = (
+                self.method.transform(replace(task, scorer=self.tempering(task.scorer)))
+                if self.method and len(rows)
+                else task.base
+            )
+        # The newcomers' columns are zero for these users.
+        fair = fair.plus(*(np.zeros((count, self.width - fair.users.shape[1])) for count in fair.shape))
+        return user_rows(ids, fair, scored, seen[:, task.pool.rows])

@@ -11,7 +11,11 @@ if TYPE_CHECKING:
 
 
 class DropoutNet(Neural):
-    """Two towers learn the pretrained scores, while a `dropout` share of the items have their content alone."""
+    """Two towers learn the pretrained scores. It also takes the settings of `Neural`.
+
+    Args:
+        dropout: The share of items that have their content alone in training.
+    """
 
     dropout: Annotated[float, Field(ge=0, le=1)] = 0.5
 

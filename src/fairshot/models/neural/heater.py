@@ -11,9 +11,12 @@ if TYPE_CHECKING:
 
 
 class Heater(Neural):
-    """A mixture of `experts` turns content into a vector, which `similarity` holds near the item's pretrained one.
+    """A mixture of experts turns content into a vector. It also takes the settings of `Neural`.
 
-    In training, a `randomised` share of the items go on with the pretrained vector in its place.
+    Args:
+        experts: Their number.
+        similarity: The weight of the loss that holds the vector near the item's pretrained one.
+        randomised: The share of items that go on with the pretrained vector in training.
     """
 
     experts: Annotated[int, Field(ge=1, le=32)] = 5

@@ -12,7 +12,7 @@ _HIDDEN = 512
 
 
 @dataclass(frozen=True)
-class Batch:
+class Minibatch:
     """Some items and some users. Pretrained vectors have entries of about 1, and `scores` are theirs."""
 
     content: Tensor
@@ -56,7 +56,7 @@ class Network(nn.Module):
         """The vectors of items that have pretrained ones."""
 
     @abstractmethod
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Minibatch) -> Tensor:
         """What training lowers."""
 
     def user(self, users: Tensor) -> Tensor:
@@ -77,7 +77,7 @@ class _Perceptron(nn.Module):
         return outputs
 
 
-class _Refinement(nn.Module):
+class _Residual(nn.Module):
     """A tanh layer's correction to vectors that are already good."""
 
     def __init__(self, width: int) -> None:
@@ -100,7 +100,7 @@ class DeepMusicNetwork(Network):
     def warm(self, content: Tensor, items: Tensor) -> Tensor:
         return items
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Minibatch) -> Tensor:
         return (self.cold(batch.content) - batch.items).square().mean()
 
 
@@ -108,7 +108,7 @@ class DropoutNetwork(Network):
     def __init__(self, content_width: int, width: int, dropout: float) -> None:
         super().__init__()
         self.item_tower = _Perceptron(content_width + width, _HIDDEN, width)
-        self.user_tower = _Refinement(width)
+        self.user_tower = _Residual(width)
         self.width = width
         self.dropout = dropout
 
@@ -121,7 +121,7 @@ class DropoutNetwork(Network):
     def user(self, users: Tensor) -> Tensor:
         return self.user_tower.forward(users)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Minibatch) -> Tensor:
         items = self.warm(batch.content, batch.items * ~batch.chosen(self.dropout, len(batch.items), 1))
         errors = batch.unit * (items @ self.user(batch.users).T - batch.items @ batch.users.T)
         return _weighted_mean(errors.square(), batch)
@@ -132,8 +132,8 @@ class HeaterNetwork(Network):
         super().__init__()
         self.experts = nn.ModuleList(_Perceptron(content_width, width, width) for _ in range(experts))
         self.gate = nn.Linear(content_width, experts)
-        self.item_tower = _Refinement(width)
-        self.user_tower = _Refinement(width)
+        self.item_tower = _Residual(width)
+        self.user_tower = _Residual(width)
         self.similarity = similarity
         self.randomised = randomised
 
@@ -151,7 +151,7 @@ class HeaterNetwork(Network):
     def user(self, users: Tensor) -> Tensor:
         return self.user_tower.forward(users)
 
-    def loss(self, batch: Batch) -> Tensor:
+    def loss(self, batch: Minibatch) -> Tensor:
         transformed = self._transform(batch.content)
         either = torch.where(batch.chosen(self.randomised, len(transformed), 1), batch.items, transformed)
         scores = batch.unit * self.item_tower(either) @ self.user(batch.users).T
@@ -159,6 +159,6 @@ class HeaterNetwork(Network):
         return _weighted_mean((scores - batch.liked).square(), batch) + self.similarity * apart
 
 
-def _weighted_mean(errors: Tensor, batch: Batch) -> Tensor:
+def _weighted_mean(errors: Tensor, batch: Minibatch) -> Tensor:
     """The error a like. Every unliked pair counts, with a lower weight, where the papers sample a few."""
     return (errors * (batch.liked + (1 - batch.liked) / batch.confidence)).sum() / batch.liked.sum().clamp(min=1)

@@ -4,15 +4,16 @@ import copy
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import torch
 
 from fairshot.arrays import Arrays, Floats, Ints, Sparse, column_sizes, row_sizes
 from fairshot.models.als import Pretrained
-from fairshot.models.base import Judge, Lesson
-from fairshot.models.neural.networks import Batch, ContentLayer, Network
+from fairshot.models.base import TrainingSet, ValidationScore
+from fairshot.models.neural.base import Neural
+from fairshot.models.neural.networks import ContentLayer, Minibatch
 from fairshot.progress import track
 from fairshot.ranking.devices import torch_device
 from fairshot.ranking.low_rank import factors
@@ -25,21 +26,9 @@ _AVERAGING = 0.97
 _torch_in_use = threading.Lock()
 
 
-class Recipe(Protocol):
-    """The settings that training reads."""
-
-    @property
-    def epochs(self) -> int | None: ...
-    @property
-    def rate(self) -> float: ...
-    @property
-    def device(self) -> str: ...
-    def network(self, content_width: int) -> Network: ...
-
-
 @contextmanager
 def _own_torch(seed: int) -> Iterator[None]:
-    """PyTorch's seed and threads belong to the process, so borrow them and put them back. Threads change its sums."""
+    """PyTorch's seed and threads belong to the process, so borrow them and put them back. Threads changes its sums."""
     with _torch_in_use, torch.random.fork_rng(devices=[]):
         threads = torch.get_num_threads()
         torch.default_generator.manual_seed(seed)
@@ -50,13 +39,13 @@ def _own_torch(seed: int) -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-class _Whole(torch.nn.Module):
+class _Stack(torch.nn.Module):
     """The content layer and the network."""
 
-    def __init__(self, recipe: Recipe, content_weights: Floats) -> None:
+    def __init__(self, settings: Neural, content_weights: Floats) -> None:
         super().__init__()
         self.content = ContentLayer(torch.tensor(content_weights))
-        self.network = recipe.network(content_weights.shape[1])
+        self.network = settings.network(content_weights.shape[1])
 
 
 def _first_content_weights(features: Sparse) -> Floats:
@@ -67,34 +56,39 @@ def _first_content_weights(features: Sparse) -> Floats:
     return weights
 
 
-def teach(
-    recipe: Recipe, features: Sparse, pretrained: Pretrained, lesson: Lesson, judge: Judge | None
+def train(
+    settings: Neural,
+    features: Sparse,
+    pretrained: Pretrained,
+    training: TrainingSet,
+    validation_score: ValidationScore | None,
 ) -> tuple[Product, int, Arrays]:
-    """The scorer, the number of epochs and the weights, at the epoch that the judge liked best."""
-    device = torch_device(recipe.device)
-    likes = lesson.likes.T.tocsr()
-    taught = np.flatnonzero(column_sizes(lesson.likes))
-    fans = np.flatnonzero(row_sizes(lesson.likes))
-    warm = np.intersect1d(taught, lesson.warm_rows)
+    """The scorer, the number of epochs and the weights, at the epoch that was best on the validation set."""
+    device = torch_device(settings.device)
+    likes = training.likes.T.tocsr()
+    liked_rows = np.flatnonzero(column_sizes(training.likes))
+    fans = np.flatnonzero(row_sizes(training.likes))
+    warm = np.intersect1d(liked_rows, training.warm_rows)
     cold = np.setdiff1d(np.arange(features.shape[0]), warm)
     sides = pretrained.scorer.users, pretrained.scorer.items
     units = [
-        float(np.sqrt(np.mean(np.square(side[rows])))) or 1 for side, rows in zip(sides, (fans, taught), strict=True)
+        float(np.sqrt(np.mean(np.square(side[rows])))) or 1
+        for side, rows in zip(sides, (fans, liked_rows), strict=True)
     ]
     users, items = (torch.as_tensor(side / unit, device=device) for side, unit in zip(sides, units, strict=True))
-    draws = np.random.default_rng(lesson.seed)
+    draws = np.random.default_rng(training.seed)
     unit = units[0] * units[1]
-    judge = None if recipe.epochs else judge
-    most = recipe.epochs or (_MOST_EPOCHS if judge else _USUAL_EPOCHS)
+    validation_score = None if settings.epochs else validation_score
+    most = settings.epochs or (_MOST_EPOCHS if validation_score else _USUAL_EPOCHS)
 
-    with _own_torch(lesson.seed):
-        model = _Whole(recipe, _first_content_weights(features)).to(device)
-        generator = torch.Generator().manual_seed(lesson.seed)
+    with _own_torch(training.seed):
+        model = _Stack(settings, _first_content_weights(features)).to(device)
+        generator = torch.Generator().manual_seed(training.seed)
         groups: list[dict[str, Any]] = [
-            {"params": model.content.parameters(), "lr": _CONTENT_RATE * recipe.rate},
+            {"params": model.content.parameters(), "lr": _CONTENT_RATE * settings.rate},
             {"params": model.network.parameters()},
         ]
-        optimiser = torch.optim.AdamW(groups, recipe.rate, weight_decay=0.02, fused=True)
+        optimiser = torch.optim.AdamW(groups, settings.rate, weight_decay=0.02, fused=True)
         # A running average of the weights is steady enough for one epoch to be told from the next.
         steady = copy.deepcopy(model).requires_grad_(False)
 
@@ -104,7 +98,7 @@ def teach(
             # Without dropping features, warm items' content is soon learned by heart.
             described.data *= (draws.random(described.nnz) > _FEATURE_DROPOUT) / np.float32(1 - _FEATURE_DROPOUT)
             liked = torch.as_tensor(likes[rows][:, asked].toarray(), device=device)
-            batch = Batch(
+            batch = Minibatch(
                 model.content(described), items[rows], users[asked], liked, pretrained.confidence, unit, generator
             )
             optimiser.zero_grad()
@@ -121,24 +115,24 @@ def teach(
             return scorer, epoch, {name: value.cpu().numpy().copy() for name, value in steady.state_dict().items()}
 
         best = None
-        merit = -1.0
+        best_score = -1.0
         for epoch in track(range(1, most + 1), "Training the network", most):
-            batches = min(len(taught), max(_FEWEST_BATCHES, len(taught) // _ITEMS_A_BATCH))
-            for rows in np.array_split(draws.permutation(taught), batches):
+            batches = min(len(liked_rows), max(_FEWEST_BATCHES, len(liked_rows) // _ITEMS_A_BATCH))
+            for rows in np.array_split(draws.permutation(liked_rows), batches):
                 step(rows)
-            if judge:
+            if validation_score:
                 latest = result(epoch)
-                if (accuracy := judge(latest[0])) > merit:
+                if (accuracy := validation_score(latest[0])) > best_score:
                     best = latest
-                    merit = accuracy
+                    best_score = accuracy
                 elif best and epoch >= best[1] + _PATIENCE:
                     break
         return best or result(most)
 
 
-def embed(recipe: Recipe, weights: Arrays, features: Sparse) -> Floats:
+def embed(settings: Neural, weights: Arrays, features: Sparse) -> Floats:
     """The vectors of further items, from a trained network's weights."""
     with _own_torch(0):
-        model = _Whole(recipe, weights["content.weights"]).requires_grad_(False)
+        model = _Stack(settings, weights["content.weights"]).requires_grad_(False)
         model.load_state_dict({name: torch.tensor(value) for name, value in weights.items()})
         return model.network.cold(model.content(features)).numpy()

@@ -35,8 +35,11 @@ def _structure(pairs: Sparse) -> tuple[Ints, Ints]:
 
 def pair_products(pairs: Sparse, left: Floats, right: Floats) -> Floats:
     """`left @ right.T` at each entry of `pairs`."""
-    starts, columns = _structure(pairs)
-    products = np.empty(pairs.nnz, np.float32)
+    return _products(*_structure(pairs), left, right)
+
+
+def _products(starts: Ints, columns: Ints, left: Floats, right: Floats) -> Floats:
+    products = np.empty(len(columns), np.float32)
     left = np.ascontiguousarray(left, np.float32)
     right = np.ascontiguousarray(right, np.float32)
     workers.each(
@@ -51,3 +54,9 @@ def among(listed: Ints, pairs: Sparse) -> Flags:
     found = np.empty(listed.shape, bool)
     _mark(*_structure(pairs), np.ascontiguousarray(listed, np.int32), np.full(pairs.shape[1], -1, np.int32), found)
     return found
+
+
+def list_products(listed: Ints, left: Floats, right: Floats) -> Floats:
+    """`left @ right.T` at each entry of each row's list. At an entry of -1 it means nothing."""
+    starts = listed.shape[1] * np.arange(len(listed) + 1)
+    return _products(starts, np.maximum(listed, 0).ravel(), left, right).reshape(listed.shape)

@@ -107,7 +107,7 @@ class _TrainingCounts:
 
     @classmethod
     def of_policy(cls, policy: Policy, items: Vocabulary) -> _TrainingCounts:
-        data = policy.data
+        data = policy.state.data
         rows = items.rows(data.items.ids)
         moved = pairs_matrix(np.flatnonzero(rows >= 0), rows[rows >= 0], (len(rows), len(items)))
         return cls(data.summed @ moved, data.counts @ moved, data.users, row_sizes(data.seen))
@@ -121,7 +121,7 @@ def read_inputs(
     catalogue = None if (source := options.get("items")) is None else read_catalogue(reader, source)
     known = {"item": catalogue.ids} if catalogue else {}
     if policy:
-        known = {"user": policy.users.ids, "item": policy.data.items.ids}
+        known = {"user": policy.state.data.users.ids, "item": policy.state.data.items.ids}
     lists = [one if isinstance(one, Lists) else read_lists(reader, one, known) for one in sources]
     known = {**lists[0].known, **known}
     later, history = (
@@ -190,8 +190,8 @@ def _counted_items(
     listed = Vocabulary.of(*(one.items.ids for one in lists))
     offered = []
     if policy:
-        require_shared("item", lists[0].name, listed.ids, "the policy's pool", policy.items.ids)
-        offered.append(policy.items.ids)
+        require_shared("item", lists[0].name, listed.ids, "the policy's pool", policy.state.pool.ids)
+        offered.append(policy.state.pool.ids)
     if catalogue:
         require_shared("item", lists[0].name, listed.ids, catalogue.name, catalogue.ids)
         offered.append(catalogue.ids)
@@ -204,8 +204,8 @@ def _counted_items(
 def _matches(likes: Pairs, lists: list[Lists], counted: Vocabulary, policy: Policy | None) -> Pairs:
     """The later likes that count."""
     if policy:
-        require_shared("item", likes.name, likes.items.ids, "the policy's pool", policy.items.ids)
-        likes = likes.where(policy.items.rows_of(likes.items) >= 0)
+        require_shared("item", likes.name, likes.items.ids, "the policy's pool", policy.state.pool.ids)
+        likes = likes.where(policy.state.pool.rows_of(likes.items) >= 0)
     for one in lists:
         require_shared("user", one.name, one.users.ids, likes.name, likes.users.ids)
         require_shared("item", one.name, counted.ids, likes.name, likes.items.ids)
@@ -213,7 +213,7 @@ def _matches(likes: Pairs, lists: list[Lists], counted: Vocabulary, policy: Poli
 
 
 def _from_policy(policy: Policy, fact: str, items: Vocabulary) -> pl.Series:
-    return policy.data.facts[fact].gather(pl.Series(policy.data.items.rows(items.ids)).replace(-1, None))
+    return policy.state.data.facts[fact].gather(pl.Series(policy.state.data.items.rows(items.ids)).replace(-1, None))
 
 
 def _quality(

@@ -12,7 +12,6 @@ from fairshot.data.lists import Lists
 from fairshot.errors import FairshotError, unknown
 from fairshot.io.reader import Reader, Source
 from fairshot.policy.policy import Policy, load
-from fairshot.policy.ranker import Ranker
 from fairshot.policy.summary import Summary
 from fairshot.ranking.ties import id_keys
 from fairshot.reports.evaluation.inputs import AuditOptions, read_inputs
@@ -77,14 +76,14 @@ def evaluate(
 
 def lists_of(policy: Policy, users: Vocabulary | None = None, k: int | None = None) -> Lists:
     """A policy's lists, with no table of ids in between."""
-    users = users or policy.users
+    users = users or policy.state.data.users
     summary = policy.summary
-    ranked = Ranker.of(policy).lists(
-        policy.users.rows(users.ids), id_keys(users.ids, "user", summary.seed), k or summary.k
+    ranked = policy.state.ranker.lists(
+        policy.state.data.users.rows(users.ids), id_keys(users.ids, "user", summary.seed), k or summary.k
     )
     user_rows, places = np.nonzero(ranked.columns >= 0)
     if not len(places):
         raise FairshotError("Every user has met every item in the pool, so there is nothing to list.")
     return Lists(
-        "The lists", users, policy.items, user_rows.astype(np.int32), ranked.columns[user_rows, places], places + 1
+        "The lists", users, policy.state.pool, user_rows.astype(np.int32), ranked.columns[user_rows, places], places + 1
     )

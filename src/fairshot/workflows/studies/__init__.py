@@ -24,7 +24,14 @@ def reproduce(
 ) -> Findings:
     """Rerun a paper on whichever of its data sets are in `data`, and write the tables, figures and a page to `out`.
 
-    `quick` runs a small part of each grid. `runs` is the number of splits for twix, five in the paper.
+    Args:
+        study: `zhu2021` or `twix`.
+        data: A folder that holds the publishers' files, at any depth.
+        out: The folder for the results.
+        quick: Whether to run only a small part of each grid.
+        runs: The number of splits for `twix`; five in the paper.
+        threads: How many to use. By default one a core.
+        progress: Whether to show bars.
     """
     if study not in STUDIES:
         raise unknown("study", study, STUDIES)

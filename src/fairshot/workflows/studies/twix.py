@@ -18,13 +18,12 @@ from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader
 from fairshot.metrics.exposure import Targets, exposure_figures, exposure_of
 from fairshot.metrics.hits import discount
-from fairshot.metrics.holdout import Holdout
 from fairshot.metrics.intervals import mean_interval
-from fairshot.models.mf import Mf
-from fairshot.models.twix import Twix
-from fairshot.policy.job import Job
+from fairshot.metrics.validation import Holdout
+from fairshot.models import ALS, MF, TWIX
+from fairshot.policy.fitting.job import Job
+from fairshot.policy.fitting.preparation import prepare
 from fairshot.policy.options import Options
-from fairshot.policy.preparation import prepare
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.tables import Ragged
@@ -32,7 +31,7 @@ from fairshot.reports.pages.charts import Axis, Chart, Series
 from fairshot.reports.pages.page import Section
 from fairshot.reports.text.text_table import TextTable
 from fairshot.workflows.findings import Findings
-from fairshot.workflows.studies.published import TWIX
+from fairshot.workflows.studies.published import TWIX as PUBLISHED_TWIX
 
 _DATA = {"MovieLens": "ml-100k", "Amazon": "amazon-magazine", "LastFM": "lastfm"}
 _KS = (3, 5, 7, 15)
@@ -74,31 +73,32 @@ def _cell(pairs: pl.DataFrame, run: int, width: int, ks: tuple[int, ...]) -> Ite
     sources = Sources(parts.interactions, pairs.select(pl.col("item_id").unique()))
     data = read_inputs(Reader(), sources, ignore_columns=(), provider=None, quality=None).data
     test = read_interactions(Reader(), parts.test, "test").value_matrix(data.users, data.items)
-    lesson = Job(data, None, Options(seed=run)).lesson()
+    training = Job(data, None, Options(seed=run)).training
     everyone = np.ones((len(data.users), 1), np.float32)
     scorers = {
-        "mf": Mf(factors=width).train(lesson, None).scorer,
+        "mf": MF(factors=width).fit(training).scorer,
         "random": Product(everyone, np.zeros((len(data.items), 1), np.float32)),
         "popular": Product(everyone, column_sizes(data.seen).astype(np.float32)[:, None]),
     }
     for k in ks:
         for objective in "published", "ranked":
             scorers[f"twix, {objective}"] = (
-                Twix.parse({"factors": width, "objective": objective}).train(replace(lesson, k=k), None).scorer
+                TWIX.parse({"factors": width, "objective": objective}).fit(replace(training, k=k)).scorer
             )
-        options = Options(k=k, max_loss=_EXPOSURE_BUDGET, seed=run)
-        policy = prepare(Reader(), sources, options, model="als", settings={"factors": width}).policy("exposure")
-        scorers["als, exposure"] = policy.scorer.for_users(policy.scorer_rows)
+        prepared = prepare(Reader(), sources, k=k, protect="mean", seed=run, model=ALS(factors=width))
+        policy = prepared.fair("exposure", max_loss=_EXPOSURE_BUDGET)
+        rows = policy.ranker.scorer_rows(np.arange(len(data.users)), policy.job.user_keys)
+        scorers["als, exposure"] = policy.method.scorer.for_users(rows)
         matched = np.flatnonzero(row_sizes(test))
-        holdout = Holdout(matched, test[matched], data.seen[matched], (k,), len(data.items))
+        holdout = Holdout(matched, test[matched], data.seen[matched], 0 * matched, (k,), len(data.items))
         for model in _MODELS:
             exposure = exposure_of(rank(scorers[model], k, excluded=data.seen).columns, len(data.items))
             yield {
                 "model": model,
                 "k": k,
-                "ndcg_all_unseen": float(holdout.accuracy(scorers[model])[0]),
+                "ndcg_all_unseen": holdout.accuracy(scorers[model]),
                 "ndcg_rated_only": rated_ndcg(scorers[model], test, k),
-                **exposure_figures(exposure, Targets().defined_shares(lesson.quality, data.counts)),
+                **exposure_figures(exposure, Targets().defined_shares(training.quality, data.counts)),
             }
 
 
@@ -134,7 +134,7 @@ def _findings(results: pl.DataFrame, skipped: list[str]) -> Findings:
             )
         for model in _MODELS if found.height else ():
             own = found.filter(model=model)
-            theirs = TWIX.get((name, model))
+            theirs = PUBLISHED_TWIX.get((name, model))
             ours = [
                 (own[key].to_numpy().mean(), own[key].to_numpy().std())
                 for key in ("ndcg_all_unseen", "ndcg_rated_only", "ermse")

@@ -13,8 +13,9 @@ from fairshot.data.published import load_dataset
 from fairshot.data.splits import cold_split
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader, Source
-from fairshot.policy.options import Options
-from fairshot.policy.preparation import Prepared, prepare
+from fairshot.policy.fitting.preparation import Prepared, prepare
+from fairshot.policy.options import FitSettings
+from fairshot.policy.policy import Policy
 from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.results import evaluate, lists_of
 from fairshot.workflows.findings import Findings
@@ -35,7 +36,7 @@ _SWEEPS = {
     "scale": ("beta", np.linspace(1, 5, 9)),
     "gen": ("alpha", np.linspace(40, 360, 9)),
 }
-_OPTIONS = Options(pool="new", k=100)
+_OPTIONS: FitSettings = {"pool": "new", "k": 100, "protect": "mean"}
 
 
 @dataclass(frozen=True)
@@ -81,10 +82,10 @@ def _prepared(data: _Data, model: str, quick: bool) -> tuple[Prepared, str]:
     paths = [data.vectors / f"{model}.{side}.npy" for side in ("users", "items")] if data.vectors else []
     if paths and all(path.is_file() for path in paths):
         sources = replace(data.sources, items=None, user_vectors=paths[0], item_vectors=paths[1])
-        return prepare(Reader(), sources, _OPTIONS), "the authors' vectors"
+        return prepare(Reader(), sources, **_OPTIONS), "the authors' vectors"
     if quick and model != "knn":
         raise FairshotError("--quick trains no network.")
-    return prepare(Reader(), data.sources, _OPTIONS, model=model), "trained here"
+    return prepare(Reader(), data.sources, **_OPTIONS, model=model), "trained here"
 
 
 def _rows(data: _Data, model: str, quick: bool) -> Iterator[Row]:
@@ -94,11 +95,11 @@ def _rows(data: _Data, model: str, quick: bool) -> Iterator[Row]:
         theirs = ZHU.get((data.name, model, method))
         base = ZHU[data.name, model, "none"]
         budget = round(100 * (1 - theirs[1] / base[1]), 1) if theirs else None
-        yield data.row(model, method, lists_of(prepared.policy(method, max_loss=budget)), origin)
+        yield data.row(model, method, lists_of(Policy(prepared.fair(method, max_loss=budget))), origin)
     for method, (name, values) in _SWEEPS.items() if (data.name, model) == ("ML1M", "heater") else ():
         for value in bars.track(values[:: 8 if quick else 1], f"Sweeping {name}", 2 if quick else len(values)):
             yield data.row(
-                model, method, lists_of(prepared.policy(method, {name: value})), origin, round(float(value), 2)
+                model, method, lists_of(Policy(prepared.fair(method, {name: value}))), origin, round(float(value), 2)
             )
 
 

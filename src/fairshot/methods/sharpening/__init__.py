@@ -1,0 +1,1 @@
+"""The first step of `opportunity`: winning accuracy for fairness to spend."""

@@ -1,0 +1,68 @@
+"""What a user's history adds to the scorer: ridge regression from kernel features of the items to their likes."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from fairshot.arrays import Floats, Sparse, column_sizes, sample
+from fairshot.methods.sharpening.kernel_features import Kernel
+from fairshot.models.ridge import ridge_weights
+from fairshot.pricing.task import Task
+from fairshot.ranking.low_rank import factors
+from fairshot.ranking.scorer import Product, inverse_spreads
+from fairshot.state import State
+
+_PENALTY = 0.1
+_TASTES = 64
+_MAIN_TASTES = 32
+_LEAST_KEPT = 0.15
+_USERS_FOR_TASTES = 4096
+_POPULARITY_POWER = 0.7
+_POPULARITY_WEIGHT = 0.85
+
+
+@dataclass(frozen=True)
+class Refinement(State):
+    """A user's vector is their history times `mapping`. `items` has the pool's features, by `projection`."""
+
+    projection: Floats
+    mapping: Floats
+    appeal: Floats  # From an item's features to its popularity.
+    items: Floats
+
+    def scorer(self, history: Sparse) -> Product:
+        """Each user's own part has a spread of 1, and the items' appeal is added."""
+        own = Product(history @ self.mapping, self.items)
+        appeal = self.items @ self.appeal
+        appeal = _POPULARITY_WEIGHT * (appeal - appeal.mean()) / (appeal.std() + 1e-12)
+        return own.scaled(users=inverse_spreads(own.moments[1])).plus(np.ones(history.shape[0]), appeal)
+
+
+def refinements(task: Task, kernel: Kernel, kinds: Iterable[bool]) -> Iterator[Refinement]:
+    """One for each kind, plain or factored.
+
+    Plain regression shrinks a little-liked item's scores towards zero for everyone, which hides who its audience is.
+    The factored kind divides popularity out of the likes, and estimates it apart, as the appeal. It also damps the
+    directions of the likes that few users share, which on dense data are mostly chance.
+    """
+    counts = column_sizes(task.history).astype(np.float32)
+    popularity = np.sqrt(counts) - np.sqrt(counts).mean()
+    evening = (counts / counts.mean() + 0.1) ** -_POPULARITY_POWER
+    users = sample(np.arange(task.history.shape[0]), _USERS_FOR_TASTES, task.seed)
+    tastes = factors(task.history[users], _TASTES)[1]
+    main = tastes[:, :_MAIN_TASTES]
+    projection = kernel.projection(np.column_stack([popularity, main, main * evening[:, None]]))
+    known, items = (kernel.features(rows, projection) for rows in (task.training.warm_rows, task.pool.rows))
+    gram = known.T @ known
+    for factored in kinds:
+        targets = _damped(tastes, known * evening[:, None]) if factored else known
+        weights = ridge_weights(gram, np.vstack([targets, popularity @ known * factored]), _PENALTY)
+        yield Refinement(projection, weights[:-1], weights[-1], items)
+
+
+def _damped(tastes: Floats, columns: Floats) -> Floats:
+    strengths = np.square(tastes).sum(axis=0)
+    halved = strengths[min(_MAIN_TASTES, len(strengths) - 1)] + 1e-6 * strengths[0]
+    damped: Floats = _LEAST_KEPT * columns + (1 - _LEAST_KEPT) * (tastes / (strengths + halved)) @ (tastes.T @ columns)
+    return damped

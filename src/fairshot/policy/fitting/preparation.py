@@ -1,0 +1,180 @@
+"""A fit in order: read, hold likes out, fit the model, and then fit any number of methods on it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Unpack
+
+import numpy as np
+
+from fairshot import progress as bars
+from fairshot.arrays import Ints, pattern, sample
+from fairshot.data.inputs import Inputs, Sources, read_inputs
+from fairshot.errors import FairshotError
+from fairshot.io.reader import Reader
+from fairshot.methods import Method, Validation
+from fairshot.metrics.validation import Holdout
+from fairshot.models import FittedModel, Model
+from fairshot.models.features.encoders import Features, item_features
+from fairshot.models.supplied import Supplied, SuppliedScorer
+from fairshot.policy.fitting.applying import Base, apply, summary_fields
+from fairshot.policy.fitting.job import Job
+from fairshot.policy.fitting.splitting import FEWEST_MATCHES, HeldOut, hold_out
+from fairshot.policy.options import FitOptions, Options, check_names, choose_method, choose_model, possible_methods
+from fairshot.policy.state import PolicyState
+from fairshot.policy.summary import HoldoutChange, Summary
+from fairshot.ranking.scorer import Product, of_offers
+
+_MOST_VALIDATION_USERS = 2**14
+_DEFAULT_MODELS = "content", "als"
+
+
+@dataclass(frozen=True)
+class Prepared:
+    """A fitted model, and its validation."""
+
+    base: Base
+    features: Features
+    validation: Validation | None
+    record: Mapping[str, object]  # What the summary says of the inputs.
+
+    def fair(
+        self, method: str | Method | None, settings: Mapping[str, object] | None = None, max_loss: float | None = None
+    ) -> PolicyState:
+        """Fit a method, under the budget of the options or under another."""
+        base = self.base
+        options = base.job.options if max_loss is None else base.job.options.changed(max_loss=max_loss)
+        chosen = _method(method, base.job, base.model.settings, settings or {}, base.model.scorer.offers is not None)
+        fit = partial(chosen.fit, budget=options.budget, validation=self.validation)
+        fitted, changed = apply(base, fit, options.budget, chosen.works_on_a_sample)
+        seen = None
+        if (validation := self.validation) and (fitted.diagnostics.validated or not changed):
+            before = validation.figures(validation.task.base)
+            seen = HoldoutChange(
+                before=before,
+                after=fitted.diagnostics.validated or before,
+                items=len(validation.task.pool.rows),
+                slots=validation.holdout.cutoffs[-1],
+                in_sample=validation.in_sample,
+            )
+        fields = {**dict(options), **self.record, **summary_fields(base, fitted, changed), "holdout": seen}
+        owed = np.zeros(len(base.job.owner_ids))
+        return PolicyState(
+            Summary(**fields), base.job.data, self.features, base.model, base.newcomer, base.scored_rows, fitted, owed
+        )
+
+
+def prepare(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) -> Prepared:
+    """All of a fit but the method, which is only checked here, so that a slip does not wait for the training."""
+    options = Options.parse(given)
+    settings = given.get("set") or {}
+    own = ["vectors"] * (sources.user_vectors is not None or sources.item_vectors is not None)
+    own += ["scores"] * (sources.scores is not None)
+    if len(own) + bool(asked := given.get("model")) > 1:
+        raise FairshotError("Give only one of --model, your own vectors and --scores.")
+    possible = [Supplied()] if own else [choose_model(one, settings) for one in ([asked] if asked else _DEFAULT_MODELS)]
+    methods = possible_methods(given.get("method"), settings)
+    check_names(settings, *possible, *methods)
+    with bars.stage("Reading"):
+        ignored = given.get("ignore_column") or ()
+        inputs = read_inputs(
+            reader,
+            sources,
+            ignore_columns=[ignored] if isinstance(ignored, str) else ignored,
+            provider=options.provider,
+            quality=next(filter(None, (getattr(one, "quality", None) for one in (*methods, *possible))), None),
+        )
+        job = Job(inputs.data, None, options)
+        features, fates = item_features(inputs.columns, job.warm, inputs.data.counts, given.get("semantic"))
+        job = replace(job, features=features.matrix)
+    model = possible[0] if own or asked else choose_model(_default_model(job, sources), settings)
+    _method(given.get("method"), job, model, settings, "scores" in own)
+    held = hold_out(job, inputs.held_out)
+    if sources.holdout is not None and held and not held.given:
+        reader.notes.append(
+            "The holdout is too small, or not of the kind that the pool needs, so other likes stood in."
+        )
+    base, validation = _supplied(inputs, job, held, reader.notes) if own else _trained(model, job, held)
+    record = {"model": (own or [model.label])[0], "columns": fates, "integer_ids": inputs.integer_ids}
+    return Prepared(base, features, validation, record | {"read": reader.notes})
+
+
+def _default_model(job: Job, sources: Sources) -> str:
+    needs_content = sources.items is not None and job.options.pool == "new"
+    return "content" if job.features is not None or needs_content else "als"
+
+
+def _method(
+    method: str | Method | None, job: Job, model: Model, settings: Mapping[str, object], from_scores: bool
+) -> Method:
+    method = method or ("opportunity" if job.pool.new.any() else "exposure")
+    if not job.pool.new.any() and (job.options.pool == "new" or getattr(method, "label", method) == "opportunity"):
+        raise FairshotError(
+            f"There are no new items: each of the {len(job.warm):,} has at least {job.options.warm_after} of the "
+            "interactions. Add the new items to the catalogue or the vectors, or raise --warm-after."
+        )
+    return choose_method(method, model, settings, by_provider=bool(job.options.provider), from_scores=from_scores)
+
+
+def _holdout(held: HeldOut, scored: Ints, pool_size: int) -> tuple[Ints, Holdout | None]:
+    """A sample of the users, and the holdout of those who have a match."""
+    job = held.job
+    users = sample(scored, _MOST_VALIDATION_USERS, job.options.seed)
+    matches, seen = (pairs[users][:, job.pool.rows] for pairs in (held.matches, job.data.seen))
+    if not matches.nnz:
+        return users, None
+    lengths = np.diff(job.data.seen.indptr)[users]
+    return users, Holdout.of(matches, seen, lengths, job.options.k, pool_size, job.options.seed)
+
+
+def _validation(held: HeldOut, model: FittedModel, pool_size: int, in_sample: bool) -> Validation | None:
+    base = Base.of(held.job, model)
+    users, holdout = _holdout(held, base.scored_rows, pool_size)
+    if holdout is None:
+        return None
+    task = replace(base.task(users), cutoffs=holdout.cutoffs)
+    return Validation(task, held.matches[users][:, held.job.pool.rows], holdout, in_sample)
+
+
+def _trained(model: Model, job: Job, held: HeldOut | None) -> tuple[Base, Validation | None]:
+    """Choose the model's open settings on the held-out likes, then fit it on all."""
+    if not job.activity.any():
+        raise FairshotError(
+            "No user likes a warm item, so there is nothing to learn from. Lower --warm-after or --min-rating."
+        )
+    validation = None
+    users, holdout = (
+        _holdout(held, np.flatnonzero(held.job.activity), len(job.pool.rows)) if held else (job.activity, None)
+    )
+    if held and holdout:
+        with bars.stage("Training without the held-out likes"):
+            fitted = model.fit(
+                held.job.training,
+                lambda scorer: holdout.accuracy(scorer.for_users(users).for_items(held.job.pool.rows)),
+            )
+        validation = _validation(held, fitted, len(job.pool.rows), in_sample=False)
+        model = fitted.settings
+    with bars.stage("Training"):
+        return Base.of(job, model.fit(job.training)), validation
+
+
+def _supplied(inputs: Inputs, job: Job, held: HeldOut | None, notes: list[str]) -> tuple[Base, Validation | None]:
+    """The user's own scorer cannot be trained again, so it is in-sample on any likes but their holdout's."""
+    if inputs.scores is not None:
+        scorer = of_offers(inputs.scores)
+        if held and pattern(inputs.scores).multiply(held.matches).tocsr()[:, held.job.pool.rows].nnz < FEWEST_MATCHES:
+            notes.append(
+                "Too few of the scored pairs are known likes to measure a cost by. Give likes that the ranker never "
+                "saw as --holdout, with their scores in --scores, or fix the strength with --set."
+            )
+            held = None
+    else:
+        assert inputs.vectors
+        scorer = Product(*inputs.vectors)
+        if blank := int((~scorer.items[~job.warm].any(axis=1)).sum()):
+            notes.append(
+                f"{blank:,} new items have a vector of zeros, which says nothing of who would like them. "
+                "A model that reads the catalogue, such as --model content or als with --items, would."
+            )
+    fitted = SuppliedScorer(Supplied(), scorer)
+    return Base.of(job, fitted), _validation(held, fitted, len(job.pool.rows), not held.given) if held else None

@@ -1,0 +1,97 @@
+"""A policy's state as JSON, named arrays and two tables, and back, with every size checked."""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+import safetensors.numpy
+from pydantic import TypeAdapter
+
+from fairshot.arrays import Arrays, Flags, Floats, Ints, Sparse, kept_entries, pattern, within
+from fairshot.data.dataset import Dataset
+from fairshot.data.ids import Vocabulary
+from fairshot.methods import FittedMethod
+from fairshot.models import FittedModel
+from fairshot.models.features.encoders import Encoder, Features
+from fairshot.policy.saving.migration import from_version_1, with_pool_prices
+from fairshot.policy.state import PolicyState
+from fairshot.policy.summary import Summary
+from fairshot.ranking.scorer import Product
+from fairshot.state import State
+
+SUFFIXES = {"arrays": "safetensors", "users": "parquet", "items": "parquet", "encoders": "json"}
+_ENCODERS = TypeAdapter(list[Encoder])
+
+
+@dataclass(frozen=True)
+class Packed(State):
+    """All of a policy that is numbers."""
+
+    seen: Sparse
+    liked: Flags  # By entry of `seen`.
+    features: Sparse | None
+    model: FittedModel
+    newcomer: Product
+    scored_rows: Ints
+    method: FittedMethod
+    owed: Floats
+
+
+def pack(policy: PolicyState) -> tuple[Any, dict[str, Callable[[Path], object]]]:
+    """The JSON for the manifest, and what writes each other part to a path."""
+    data = policy.data
+    liked = np.ones(data.seen.nnz, bool) if data.likes.nnz == data.seen.nnz else within(data.seen, data.likes)
+    fitted = policy.model, policy.newcomer, policy.scored_rows, policy.method, policy.owed
+    arrays: Arrays = {}
+    saved = Packed(data.seen, liked, policy.features.matrix, *fitted).save(arrays, "policy")
+    contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
+    return saved, {
+        "arrays": partial(safetensors.numpy.save_file, contiguous),
+        "users": partial(_write_parquet, data.users.ids.to_frame("user_id")),
+        "items": partial(_write_parquet, data.facts.with_columns(item_id=data.items.ids)),
+        "encoders": lambda path: path.write_bytes(_ENCODERS.dump_json(policy.features.encoders)),
+    }
+
+
+def _write_parquet(frame: pl.DataFrame, path: Path) -> None:
+    buffer = io.BytesIO()
+    frame.write_parquet(buffer)
+    path.write_bytes(buffer.getvalue())
+
+
+def unpack(version: int, summary: Summary, saved: Any, files: dict[str, Path]) -> PolicyState:
+    """Raises ValueError, KeyError or TypeError where the parts do not fit together."""
+    arrays = safetensors.numpy.load_file(files["arrays"])
+    items = pl.read_parquet(files["items"].read_bytes())
+    users = pl.read_parquet(files["users"].read_bytes())["user_id"]
+    if version == 1:
+        summary = summary.changed(protect="mean")
+    packed = Packed(**from_version_1(summary, arrays)) if version == 1 else Packed.load(saved, arrays)
+    seen = packed.seen
+    rows = packed.scored_rows
+    _require(
+        seen.shape == (len(users), items.height) == packed.model.scorer.shape and packed.liked.shape == (seen.nnz,)
+    )
+    _require(users.dtype == items["item_id"].dtype == pl.String)
+    _require(rows.ndim == 1 and rows.dtype.kind == "i" and bool(np.all((rows >= 0) & (rows < len(users)))))
+    _require(packed.features is None or packed.features.shape[0] == items.height)
+    likes = pattern(seen if packed.liked.all() else kept_entries(seen, packed.liked.astype(bool)))
+    data = Dataset(Vocabulary(users), Vocabulary(items["item_id"]), seen, likes, items.drop("item_id"))
+    features = Features(packed.features, _ENCODERS.validate_json(files["encoders"].read_bytes()))
+    policy = PolicyState(summary, data, features, packed.model, packed.newcomer, rows, packed.method, packed.owed)
+    pool_rows = policy.job.pool.rows
+    _require(packed.method.scorer.shape[0] > len(rows) and packed.method.scorer.shape[1] == len(pool_rows))
+    return (
+        replace(policy, method=with_pool_prices(policy.method, arrays["prices"], pool_rows)) if version == 1 else policy
+    )
+
+
+def _require(agree: bool) -> None:
+    """The kernels do not check their bounds, so sizes must agree before anything is ranked."""
+    if not agree:
+        raise ValueError("its arrays do not fit together")

@@ -1,0 +1,132 @@
+"""One request for lists: who asks, what may be listed, and the rows that come back."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import polars as pl
+
+from fairshot.arrays import Flags, Ints, Sparse
+from fairshot.data.ids import Vocabulary, as_given, require_shared
+from fairshot.data.interactions import Ids, read_exclusions, read_ids
+from fairshot.errors import FairshotError
+from fairshot.io.reader import Reader, Reading, Source
+from fairshot.policy.options import Working, reader_of
+from fairshot.policy.serving.ranker import list_length
+from fairshot.policy.state import PolicyState
+from fairshot.progress import track
+from fairshot.ranking import workers
+from fairshot.ranking.engine import Ranked
+from fairshot.ranking.scorer import USER_BLOCK
+from fairshot.ranking.ties import id_keys
+
+_ROWS_A_BLOCK = 2**20
+_FEWEST_BLOCKS = 8  # Of the engine's, so that its threads have work.
+
+
+class ListOptions(Reading, Working, total=False):
+    """The keywords of `Policy.recommend` and `Policy.write`, beside those of `Reading` and `Working`.
+
+    Attributes:
+        k: The length of a list. By default the policy's.
+        candidates: The only items that may be listed: a list of ids or a table of them.
+        exclude: A table of `user_id` and `item_id`: pairs never to list.
+        device: One of PyTorch's to rank on, such as `cuda`.
+    """
+
+    k: int | None
+    candidates: Ids | None
+    exclude: Source | None
+    device: str | None
+
+
+@dataclass
+class Served:
+    """What a batch of lists holds."""
+
+    users: int = 0
+    rows: int = 0
+    short_lists: int = 0
+    fallback_lists: int = 0
+    notes: list[str] = field(default_factory=list)
+
+
+def list_rows(ranked: Ranked, user_ids: pl.Series, item_ids: pl.Series, fallback: Flags | None = None) -> pl.DataFrame:
+    """The lists as a table, with no row for an empty slot."""
+    listed = ranked.columns >= 0
+    owners, places = np.nonzero(listed)
+    columns = {
+        "user_id": user_ids.gather(owners),
+        "item_id": item_ids.gather(ranked.columns[listed]),
+        "rank": (places + 1).astype(np.int32),
+        "score": ranked.scores[listed],
+    }
+    return pl.DataFrame(columns if fallback is None else columns | {"fallback": fallback[owners]})
+
+
+class Batch:
+    """Reads and checks the whole request at once. `served` is complete when `blocks` has run out."""
+
+    def __init__(self, policy: PolicyState, users: Ids | None, options: ListOptions) -> None:
+        reader = reader_of(options, ListOptions)
+        known = policy.data.users
+        self._policy = policy
+        self._device = options.get("device")
+        self._k = list_length(options.get("k"), policy.summary.k)
+        if self._k != policy.summary.k and policy.summary.repaired:
+            reader.notes.append(f"Fairness was planned for k = {policy.summary.k}, not {self._k}.")
+        self._users = known
+        if users is not None:
+            self._users = Vocabulary.of(read_ids(reader, users, "user", "users")).respelled(known.ids)
+        self._rows = known.rows(self._users.ids)
+        self._fallback = policy.ranker.is_fallback(self._rows)
+        if len(self._rows) > 1 and (self._rows < 0).all():
+            reader.notes.append(
+                f"The policy knows none of these users, such as {self._users.ids[0]!r}. "
+                f"Its own are like {known.ids[0]!r}."
+            )
+        self._excluded = None if (pairs := options.get("exclude")) is None else self._read_exclusions(reader, pairs)
+        self._candidates = (
+            None if (ids := options.get("candidates")) is None else read_candidates(reader, ids, policy.pool)
+        )
+        self.served = Served(len(self._users), fallback_lists=int(self._fallback.sum()), notes=reader.notes)
+        reader.finish()
+
+    def _read_exclusions(self, reader: Reader, source: Source) -> Sparse:
+        policy = self._policy
+        users = Vocabulary.of(policy.data.users.ids, self._users.ids)
+        pairs = read_exclusions(reader, source, {"user": users.ids, "item": policy.data.items.ids})
+        places = self._users.rows_of(pairs.users)
+        excluded = policy.ranker.exclusions(len(self._users), places, policy.pool.rows_of(pairs.items))
+        if len(pairs) and not excluded.nnz:
+            require_shared("user", pairs.name, pairs.users.ids, "the policy", users.ids)
+            reader.notes.append(f"No row of {pairs.name} has both a listed user and an item in the pool.")
+        return excluded
+
+    def blocks(self) -> Iterator[pl.DataFrame]:
+        """The lists of one run of users after another."""
+        summary = self._policy.summary
+        users = as_given(self._users.ids, "user" in summary.integer_ids)
+        items = as_given(self._policy.pool.ids, "item" in summary.integer_ids)
+        spans = workers.blocks(len(users), USER_BLOCK * max(_FEWEST_BLOCKS, _ROWS_A_BLOCK // (USER_BLOCK * self._k)))
+        for span in track(spans, "Ranking", len(spans)):
+            keys = id_keys(self._users.ids[span], "user", summary.seed)
+            excluded = None if self._excluded is None else self._excluded[span]
+            ranked = self._policy.ranker.lists(
+                self._rows[span], keys, self._k, self._candidates, excluded, self._device
+            )
+            self.served.rows += int(ranked.lengths.sum())
+            self.served.short_lists += int((ranked.lengths < self._k).sum())
+            yield list_rows(ranked, users[span], items, self._fallback[span] if self.served.fallback_lists else None)
+
+
+def read_candidates(reader: Reader, source: Ids, pool: Vocabulary) -> Ints:
+    """Their columns in the pool, with -1 for any that are not in it."""
+    ids = Vocabulary.of(read_ids(reader, source, "item", "candidates")).ids
+    columns = pool.rows(ids)
+    if (columns < 0).all():
+        held = repr(pool.ids[0]) if len(pool) else "nothing"
+        raise FairshotError(f"No candidate is in the policy's pool. They include {ids[0]!r}; the pool has {held}.")
+    if missing := int((columns < 0).sum()):
+        reader.notes.append(f"{missing:,} of the {len(ids):,} candidates are not in the pool.")
+    return columns

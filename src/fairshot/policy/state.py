@@ -1,0 +1,67 @@
+"""What a policy holds."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from fairshot.arrays import Floats, Ints, placed
+from fairshot.data.dataset import Dataset
+from fairshot.data.ids import Vocabulary
+from fairshot.methods import FittedMethod, Unchanged
+from fairshot.models import FittedModel
+from fairshot.models.features.encoders import Features
+from fairshot.policy.fitting.applying import Base
+from fairshot.policy.fitting.job import Job
+from fairshot.policy.serving.ranker import Ranker
+from fairshot.policy.summary import Summary
+from fairshot.ranking.scorer import Product
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class PolicyState:
+    """The data, the model that was fitted on it, and the method that was fitted on that."""
+
+    summary: Summary
+    data: Dataset
+    features: Features
+    model: FittedModel
+    newcomer: Product  # The model's scorer of a user with no history.
+    scored_rows: Ints  # The users who have scores of their own.
+    method: FittedMethod  # Its scorer has those users, then one or more rows for newcomers.
+    owed: Floats  # Exposure, by owner in the pool.
+
+    @cached_property
+    def job(self) -> Job:
+        return Job(self.data, self.features.matrix, self.summary)
+
+    @cached_property
+    def pool(self) -> Vocabulary:
+        return Vocabulary(self.data.items.ids.gather(self.job.pool.rows))
+
+    @cached_property
+    def ranker(self) -> Ranker:
+        rows = placed(np.arange(1, len(self.scored_rows) + 1), self.scored_rows, len(self.data.users)) - 1
+        seen = self.data.seen[:, self.job.pool.rows]
+        return Ranker.of(self.pool, self.method.scorer, rows, seen, self.summary.seed)
+
+    @property
+    def prices(self) -> Floats:
+        """Of every item, in the pool or not."""
+        prices = np.zeros(len(self.pool)) if self.method.prices is None else self.method.prices
+        return placed(prices, self.job.pool.rows, len(self.data.items))
+
+    @cached_property
+    def base(self) -> PolicyState:
+        """The same with the model's own lists."""
+        summary = self.summary.changed(
+            method="none",
+            settings=self.model.settings.model_dump(mode="json"),
+            notes=[],
+            repaired=False,
+            expected=None,
+            holdout=None,
+            frontier=[],
+        )
+        scorer = Base(self.job, self.model, self.scored_rows, self.newcomer).scorer()
+        return replace(self, summary=summary, method=FittedMethod(Unchanged(), scorer))

@@ -1,0 +1,1 @@
+"""Taking in a day's changes."""

@@ -1,0 +1,153 @@
+"""The tables of an update, read and joined to what a policy already knows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import polars as pl
+from scipy import sparse
+
+from fairshot.arrays import Flags, Sparse, merged, pattern, placed, spread
+from fairshot.data.catalogue import Catalogue, read_catalogue
+from fairshot.data.dataset import Dataset
+from fairshot.data.ids import Vocabulary, require_shared
+from fairshot.data.inputs import item_facts, joined_note
+from fairshot.data.interactions import Ids, Pairs, read_feedback, read_ids
+from fairshot.data.vectors import Vectors, VectorSource, read_side
+from fairshot.errors import FairshotError
+from fairshot.io.reader import Reader, Reading, Source
+from fairshot.models import Changes
+from fairshot.models.features.encoders import encode
+from fairshot.models.supplied import SuppliedScorer
+from fairshot.policy.options import Working
+from fairshot.policy.state import PolicyState
+
+
+class UpdateOptions(Reading, Working, total=False):
+    """The keywords of `update`, beside those of `Reading` and `Working`.
+
+    Attributes:
+        items: New or changed rows of the catalogue.
+        item_vectors: New or fresh ones, for a policy that was fitted from yours.
+        user_vectors: The same for users.
+        retire: Items never to list again.
+        restore: Retired items to bring back.
+        feedback: New interactions.
+        shown: Lists that were shown, for `exposure` to carry over what is owed.
+        semantic: The folder of the sentence model, if the fit had it from one.
+    """
+
+    items: Source | None
+    item_vectors: VectorSource | None
+    user_vectors: VectorSource | None
+    retire: Ids | None
+    restore: Ids | None
+    feedback: Source | None
+    shown: Source | None
+    semantic: str | None
+
+
+@dataclass(frozen=True)
+class UpdatedInputs:
+    """The data as it is now, how it has changed, and any fresh vectors."""
+
+    data: Dataset
+    features: Sparse | None
+    changes: Changes
+    user_vectors: Vectors | None
+    item_vectors: Vectors | None
+
+
+def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) -> UpdatedInputs:
+    """Read all but the shown lists."""
+    old = policy.data
+    own = isinstance(policy.model, SuppliedScorer)
+    sides = (options.get("user_vectors"), reader.user), (options.get("item_vectors"), reader.item)
+    if policy.summary.model != "vectors" and any(source is not None for source, _ in sides):
+        raise FairshotError("This policy was not fitted from your vectors, so it cannot take any. Use fit.")
+    catalogue = None if (table := options.get("items")) is None else read_catalogue(reader, table)
+    user_vectors, item_vectors = (None if source is None else read_side(reader, source, role) for source, role in sides)
+    source = item_vectors if own else catalogue
+    items = Vocabulary.of(old.items.ids, *([source.ids] if source else []))
+    users = Vocabulary.of(old.users.ids, *([user_vectors.ids] if user_vectors else []))
+    feedback = None if (table := options.get("feedback")) is None else read_feedback(reader, table, {"item": items.ids})
+    if feedback:
+        users = Vocabulary.of(users.ids, feedback.users.ids)
+        if not own and not policy.summary.columns:  # With no catalogue, the interactions say which items there are.
+            items = Vocabulary.of(items.ids, feedback.items.ids)
+    user_rows = users.rows(old.users.ids)
+    item_rows = items.rows(old.items.ids)
+    seen, old_likes = (spread(pairs, user_rows, item_rows, (len(users), len(items))) for pairs in (old.seen, old.likes))
+    seen, likes = (
+        _with_feedback(feedback, seen, old_likes, users, items, reader.notes) if feedback else (seen, old_likes)
+    )
+
+    # Each item's row among the old ones followed by the catalogue's, or -1 where nothing describes it.
+    origins = np.full(len(items), -1)
+    origins[item_rows] = np.arange(len(item_rows))
+    facts = old.facts
+    features = policy.features.matrix
+    described = item_rows[:0]
+    if catalogue:
+        rows = items.rows(catalogue.ids)
+        if (rows < 0).any():
+            reader.notes.append(joined_note(catalogue.name, "item", catalogue.ids, "the vectors", items.ids))
+        described = rows[rows >= 0]
+        origins[described] = len(item_rows) + np.arange(len(described))
+        facts, features = _with_catalogue(
+            policy, catalogue, Vocabulary(items.ids.gather(described)), options.get("semantic")
+        )
+    if features is not None:
+        blank = sparse.csr_array((1, features.shape[1]), dtype=np.float32)
+        features = sparse.csr_array(sparse.vstack([features, blank], format="csr"))[origins]
+    retired = placed(old.facts["retired"].to_numpy(), item_rows, len(items))
+    retired = (retired & ~_named(reader, options.get("restore"), items, "restored")) | _named(
+        reader, options.get("retire"), items, "retired"
+    )
+    if back := int(retired[described].sum()):
+        reader.notes.append(f"{back:,} items of the catalogue stay retired. --restore brings them back.")
+    facts = facts[pl.Series(origins).replace(-1, None)].with_columns(retired=retired)
+    reader.notes.append(f"Added {len(items) - len(item_rows):,} items and {len(users) - len(user_rows):,} users.")
+    data = Dataset(users, items, seen, likes, facts)
+    return UpdatedInputs(
+        data, features, Changes(user_rows, item_rows, old_likes, described), user_vectors, item_vectors
+    )
+
+
+def _with_feedback(
+    feedback: Pairs, seen: Sparse, likes: Sparse, users: Vocabulary, items: Vocabulary, notes: list[str]
+) -> tuple[Sparse, Sparse]:
+    """A pair keeps the highest of its values, so the same feedback twice changes nothing."""
+    require_shared("item", feedback.name, feedback.items.ids, "the policy", items.ids)
+    joined = merged(seen, feedback.value_matrix(users, items))
+    notes.append(
+        f"{feedback.name} has {len(feedback):,} rows, with {joined.nnz - seen.nnz:,} pairs that were not known. "
+        + joined_note(None, "item", feedback.items.ids, "the policy", items.ids)
+    )
+    return joined, pattern(likes + feedback.likes().matrix(users, items))
+
+
+def _with_catalogue(
+    policy: PolicyState, catalogue: Catalogue, items: Vocabulary, semantic: str | None
+) -> tuple[pl.DataFrame, Sparse | None]:
+    """The old facts and features, followed by those of these items."""
+    facts = policy.data.facts
+    features = policy.features
+    quality = policy.summary.settings.get("quality")
+    added = item_facts(catalogue, items, policy.summary.provider, str(quality) if quality else None)
+    facts = pl.concat([facts, added], how="diagonal_relaxed")
+    if features.matrix is None:
+        return facts, None
+    encoders = [encoder.with_model(semantic) for encoder in features.encoders]
+    columns = [catalogue.column(catalogue.table.named(one.name), items, (one.kind, one.separator)) for one in encoders]
+    return facts, sparse.csr_array(sparse.vstack([features.matrix, encode(encoders, columns)], format="csr"))
+
+
+def _named(reader: Reader, source: Ids | None, items: Vocabulary, fate: str) -> Flags:
+    flags = np.zeros(len(items), bool)
+    if source is not None and len(ids := read_ids(reader, source, "item", f"{fate} items", may_be_empty=True).unique()):
+        require_shared("item", f"The list of {fate} items", ids, "the policy", items.ids)
+        rows = items.rows(ids)
+        flags[rows[rows >= 0]] = True
+        unknown = f" The policy does not know the other {(rows < 0).sum():,}." if (rows < 0).any() else ""
+        reader.notes.append(f"{flags.sum():,} items are {fate}.{unknown}")
+    return flags

@@ -1,0 +1,1 @@
+"""Calibration, candidates, the dual solver and the budget search."""

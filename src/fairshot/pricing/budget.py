@@ -1,0 +1,87 @@
+"""The accuracy budget, and what lists are expected to take of it.
+
+Amounts are shares of the base's accuracy, with one value for each measure of `metrics.validation`.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+
+from fairshot.arrays import Floats
+from fairshot.metrics.validation import GROUPS
+from fairshot.pricing.forecast import Outcome
+from fairshot.state import State
+
+type Protect = Literal["everyone", "mean"]
+
+_GROUP_ALLOWANCE = 3  # Times the budget.
+_STANDARD_ERRORS = 2
+# Before any is measured, a true cost is taken to lie within about this share of the expected one.
+_PRIOR_SPREAD = 0.5
+
+
+@dataclass(frozen=True)
+class Budget:
+    """The most accuracy to give up.
+
+    Attributes:
+        max_loss: As a share, so 0.01 is 1%.
+        protect: `mean` holds the mean NDCG at each cutoff to it. `everyone` also holds all users' DCG together to it,
+            and each fifth of the users to three times it.
+    """
+
+    max_loss: float
+    protect: Protect = "everyone"
+
+    def allowances(self, measures: int) -> Floats:
+        """How many times the budget each measure may lose. It is infinite for one that is not protected."""
+        others = np.r_[1.0, np.full(GROUPS, _GROUP_ALLOWANCE)] * (1 if self.protect == "everyone" else np.inf)
+        return np.concatenate([np.ones(measures - len(others)), others])
+
+    def limits(self, measures: int) -> Floats:
+        """The share that each measure may lose."""
+        return self.allowances(measures) * max(self.max_loss, 1e-12)
+
+
+@dataclass(frozen=True)
+class CostModel(State):
+    """What validation showed about the calibrated forecast, which compares `priced` lists with `free` ones."""
+
+    gain: Floats | float = 0.0  # Of the free lists over the base's, as measured.
+    gain_error: Floats | float = 0.0
+    item_error: float = 0.0  # The relative error of one new item's expected matches.
+    ratio: Floats | float = 1.0  # The true cost over the forecast.
+    ratio_error: Floats | float = 0.0
+    level: float = 1.0  # The true NDCG over the forecast.
+
+    def cost(self, free: Outcome, priced: Outcome) -> Floats:
+        """What the priced lists are expected to lose."""
+        return self.ratio * priced.loss(free)
+
+    def noise(self, free: Outcome, priced: Outcome) -> Floats:
+        """The standard error of that. New items' errors are independent, so it grows as fewer carry the change."""
+        spread: Floats = np.sqrt(np.square(priced.new_accuracy - free.new_accuracy).sum(axis=0))
+        return self.item_error * spread / (free.accuracy + 1e-30)
+
+    def used(self, budget: Budget, free: Outcome, priced: Outcome) -> Floats:
+        """The share of each limit that is spent.
+
+        It is at most 1 when the gain, less the cost and a margin for the noise in both, stays within the limit.
+        """
+        cost_error = np.hypot(_STANDARD_ERRORS * self.noise(free, priced), self.ratio_error * priced.loss(free))
+        spent = (1 + self.gain) * self.cost(free, priced) + np.hypot(self.gain_error, cost_error) - self.gain_error
+        used: Floats = spent / np.maximum(budget.limits(len(spent)) + self.gain - self.gain_error, 1e-12)
+        return used
+
+    def corrected(self, free: Outcome, priced: Outcome, loss: Floats, error: Floats, in_sample: bool) -> CostModel:
+        """With its forecast drawn towards a measured loss, as far as the noise in items and in users permits."""
+        forecast = np.maximum(priced.loss(free), 1e-4)
+        variance = (self.noise(free, priced) ** 2 + error**2) / forecast**2
+        weight = _PRIOR_SPREAD**2 / (_PRIOR_SPREAD**2 + variance)
+        ratio = 1 + weight * (loss / forecast - 1)
+        # However small the forecast, a loss that is clearly there counts.
+        ratio = np.maximum(ratio, loss / forecast - _STANDARD_ERRORS * np.sqrt(variance))
+        # Promotion looks cheaper than it is among new items whose matches the scorer remembers.
+        least = 1 if in_sample and len(free.new_accuracy) else 1 - _PRIOR_SPREAD
+        return replace(self, ratio=np.maximum(ratio, least), ratio_error=weight * error / forecast)
