@@ -23,7 +23,7 @@ pytestmark = [
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
 ]
 PATIENCE = 120  # Seconds. A first call may have kernels to compile.
-INTERNAL = "joined", "item_keys"
+INTERNAL = ("joined",)
 USER = "reader-00001"
 
 

@@ -7,12 +7,12 @@ import sys
 import pytest
 
 import fairshot
-from fairshot.cli.options import Auditing, Fitting, Working
+from fairshot.cli.options import AuditingFlags, FittingFlags, WorkingFlags
 
 
 @pytest.mark.parametrize(
     ("function", "groups", "others"),
-    [(fairshot.fit, [Fitting, Working], {"interactions"}), (fairshot.audit, [Auditing, Working], {"lists"})],
+    [(fairshot.fit, [FittingFlags, WorkingFlags], {"interactions"}), (fairshot.audit, [AuditingFlags, WorkingFlags], {"lists"})],
 )
 def test_the_commands_options_are_the_python_keywords(function, groups, others):
     keywords = inspect.signature(function).parameters
