@@ -34,3 +34,20 @@ def test_the_time_split_cuts_at_one_moment(command, write, tmp_path):
         fairshot.time_split(path, at="2030-01-01")
     write("mine", "test.csv")
     assert "not from an earlier split" in command("split", path, "--out", tmp_path)[0]
+
+
+@pytest.mark.parametrize("split", [fairshot.cold_split, fairshot.random_split])
+def test_a_split_that_ignores_order_keeps_its_times_where_fit_does_not_look(split):
+    log = pl.DataFrame({"user_id": range(20), "item_id": range(20), "timestamp": range(20), "Date": "2024-01-01"})
+    parts = split(log)
+    assert parts.test.columns == ["user_id", "item_id", "unordered_timestamp", "unordered_Date"]
+    assert parts.test["unordered_timestamp"].to_list() == parts.test["user_id"].to_list()
+    assert "unordered_when" in split(log.rename({"timestamp": "when"}), time_column="when").interactions.columns
+    assert "timestamp" in fairshot.time_split(log).interactions.columns
+
+
+def test_the_time_split_says_which_unit_it_took():
+    log = pl.DataFrame({"user_id": [1, 2], "item_id": [1, 2], "timestamp": [1704067200000, 1704153600000]})
+    assert fairshot.time_split(log, at="2024-01-02").notes == (
+        "Took timestamp as milliseconds since 1970: it runs from 2024-01-01 to 2024-01-02.",
+    )

@@ -9,6 +9,7 @@ import polars as pl
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes
 from fairshot.data.ids import Vocabulary
 from fairshot.data.providers import Providers
+from fairshot.data.timeline import Timeline
 
 
 def summed_values(seen: Sparse) -> Floats:
@@ -25,6 +26,7 @@ class Dataset:
     seen: Sparse  # The value of every pair in the interactions and the holdout. An entry may be 0.
     likes: Sparse
     facts: pl.DataFrame  # A row an item: `retired`, and any `providers` and `quality` from the catalogue.
+    timeline: Timeline | None = None
 
     @cached_property
     def counts(self) -> Ints:

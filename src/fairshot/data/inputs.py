@@ -1,18 +1,20 @@
 """Everything that a fit reads, joined."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
 from fairshot.arrays import Floats, Sparse, column_sizes, entry_rows, merged, pattern
+from fairshot.data import timestamps
 from fairshot.data.catalogue import Catalogue, Column, read_catalogue
 from fairshot.data.dataset import Dataset, summed_values
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.interactions import Pairs, read_interactions, read_scores
-from fairshot.data.vectors import VectorSource, read_vectors
+from fairshot.data.timeline import TimeOptions
+from fairshot.data.vectors import Vectors, VectorSource, read_vectors
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader, Source
 
@@ -43,15 +45,28 @@ class Inputs:
 
 
 def read_inputs(
-    reader: Reader, sources: Sources, *, ignore_columns: Sequence[str], provider: str | None, quality: str | None
+    reader: Reader,
+    sources: Sources,
+    *,
+    ignore_columns: Sequence[str],
+    provider: str | None,
+    quality: str | None,
+    timing: TimeOptions | None = None,
 ) -> Inputs:
     """The items are the vectors' or the scores', else the catalogue's, else the interactions'.
 
-    Ids are spelled as in the catalogue, else as in the interactions.
+    Ids are spelled as in the catalogue, else as in the interactions. With no `timing`, times are not read.
     """
+    timing = timing or TimeOptions(ignore_time=True)
     if (sources.user_vectors is None) != (sources.item_vectors is None):
         raise FairshotError("Give --user-vectors and --item-vectors together.")
-    for option, value in ("--ignore-column", ignore_columns), ("--provider", provider), ("--set quality", quality):
+    named = {
+        "--ignore-column": ignore_columns,
+        "--provider": provider,
+        "--set quality": quality,
+        "--listed-column": timing.listed_column,
+    }
+    for option, value in named.items():
         if value and sources.items is None:
             raise FairshotError(f"{option} names a column of the catalogue, so it needs --items.")
     catalogue = None if sources.items is None else read_catalogue(reader, sources.items)
@@ -65,47 +80,94 @@ def read_inputs(
         scores = read_scores(reader, sources.scores, {side: ids for side, (_, ids) in scorable.items()})
         scorable = {side: (scores.name, ids) for side, ids in scores.known.items()}
     known = {side: ids for side, (_, ids) in scorable.items()}
-    tables = [read_interactions(reader, sources.interactions, "interactions", known)]
+    tables = [read_interactions(reader, sources.interactions, "interactions", known, timed=not timing.ignore_time)]
     if sources.holdout is not None:
-        tables.append(read_interactions(reader, sources.holdout, "holdout", {**tables[0].known, **known}))
+        timed = tables[0].times is not None
+        tables.append(read_interactions(reader, sources.holdout, "holdout", {**tables[0].known, **known}, timed=timed))
     reader.finish()
+    if timing.listed_column:
+        ignore_columns = [*ignore_columns, timing.listed_column]
+    timed = timestamps.have_times(tables, timing, reader.notes)
+    tables = timestamps.as_of(tables, timing, reader.notes)
+    others = _Others(catalogue, sides, scores, scorable, sources.totals)
+    notes = list[str]()
+    sound = timestamps.sound_rows(tables, timing, notes) if timed else tables
+    data, held_out, listed = _joined(sound, others, provider, quality, timing, notes)
+    verdict = list[str]()
+    if timed:
+        data = replace(data, timeline=timestamps.timeline_of(data, sound, listed, timing, verdict))
+    if data.timeline is None and sum(map(len, sound)) < sum(map(len, tables)):
+        # With time not in use, a row with a bad time is as good as any.
+        notes.clear()
+        data, held_out, _ = _joined(tables, others, provider, quality, timing, notes)
+    reader.notes += notes + verdict
+    return Inputs(
+        data,
+        held_out,
+        _columns(catalogue, data.items, ignore_columns) if catalogue else [],
+        sides and (sides[0].aligned(data.users), sides[1].values[Vocabulary(sides[1].ids).rows(data.items.ids)]),
+        scores.value_matrix(data.users, data.items) if scores else None,
+        [side for side, coded in (("user", tables[0].users), ("item", tables[0].items)) if coded.integer],
+    )
 
+
+@dataclass(frozen=True)
+class _Others:
+    """What the interactions are joined to."""
+
+    catalogue: Catalogue | None
+    sides: tuple[Vectors, Vectors] | None
+    scores: Pairs | None
+    scorable: dict[str, tuple[str, pl.Series]]
+    totals: pl.DataFrame | None
+
+
+def _joined(
+    tables: list[Pairs],
+    others: _Others,
+    provider: str | None,
+    quality: str | None,
+    timing: TimeOptions,
+    notes: list[str],
+) -> tuple[Dataset, Sparse | None, Floats | None]:
+    """The data set with no timeline, the holdout's pairs, and the items' listing dates."""
+    catalogue = others.catalogue
+    scorable = others.scorable
+    known = {side: ids for side, (_, ids) in scorable.items()}
     users = Vocabulary.of(*(table.users.ids for table in tables), *([known["user"]] if "user" in known else []))
     items = Vocabulary.of(*(table.items.ids for table in tables))
-    if scores:  # A ranker's candidates may leave out the old items, which still make up users' histories.
+    if others.scores:  # A ranker's candidates may leave out the old items, which still make up users' histories.
         items = Vocabulary.of(items.ids, known["item"])
     elif "item" in known:
-        items = Vocabulary.of(known["item"]).respelled(items.ids) if sides else Vocabulary.of(known["item"])
+        items = Vocabulary.of(known["item"]).respelled(items.ids) if others.sides else Vocabulary.of(known["item"])
     for table in tables:
         require_shared(
             "user", table.name, table.users.ids, *scorable.get("user", (tables[0].name, tables[0].users.ids))
         )
-        if "item" in known and not scores:
+        if "item" in known and not others.scores:
             require_shared("item", table.name, table.items.ids, *scorable["item"])
-    if catalogue and (sides or scores):
+    if catalogue and (others.sides or others.scores):
         require_shared("item", catalogue.name, catalogue.ids, *scorable["item"])
         items = items.respelled(catalogue.ids)
-        reader.notes.append(joined_note(catalogue.name, "item", catalogue.ids, *scorable["item"]))
+        notes.append(joined_note(catalogue.name, "item", catalogue.ids, *scorable["item"]))
+    listed = None
+    if catalogue and timing.listed_column:
+        listed = timestamps.listing_dates(catalogue, timing.listed_column, items)
+        if timing.now is not None:
+            items, listed = timestamps.listed_by(timing.now, items, listed, tables, notes)
 
-    parts = [_matrices(reader, table, users, items, scorable) for table in tables]
+    parts = [_matrices(notes, table, users, items, scorable) for table in tables]
     seen, likes = parts[0]
     if len(parts) > 1:
         _refuse_overlap(tables, seen, parts[1][0], users, items)
         seen = merged(seen, parts[1][0])
         likes = likes + parts[1][1]
     facts = item_facts(catalogue, items, provider, quality)
-    if sources.totals is not None:
-        totals = sources.totals[pl.Series(Vocabulary(sources.totals["item_id"]).rows(items.ids)).replace(-1, None)]
-        others = totals["users"].cast(pl.Int64) - column_sizes(seen), totals["values"] - summed_values(seen)
-        facts = facts.with_columns(other_users=others[0].clip(0), other_values=others[1].clip(0))
-    return Inputs(
-        Dataset(users, items, seen, likes, facts),
-        pattern(parts[1][0]) if len(parts) > 1 else None,
-        _columns(catalogue, items, ignore_columns) if catalogue else [],
-        sides and (sides[0].aligned(users), sides[1].aligned(items)),
-        scores.value_matrix(users, items) if scores else None,
-        [side for side, coded in (("user", tables[0].users), ("item", tables[0].items)) if coded.integer],
-    )
+    if others.totals is not None:
+        totals = others.totals[pl.Series(Vocabulary(others.totals["item_id"]).rows(items.ids)).replace(-1, None)]
+        elsewhere = totals["users"].cast(pl.Int64) - column_sizes(seen), totals["values"] - summed_values(seen)
+        facts = facts.with_columns(other_users=elsewhere[0].clip(0), other_values=elsewhere[1].clip(0))
+    return Dataset(users, items, seen, likes, facts), pattern(parts[1][0]) if len(parts) > 1 else None, listed
 
 
 def joined_note(name: str | None, side: str, ids: pl.Series, other_name: str, other_ids: pl.Series) -> str:
@@ -119,7 +181,7 @@ def joined_note(name: str | None, side: str, ids: pl.Series, other_name: str, ot
 
 
 def _matrices(
-    reader: Reader, table: Pairs, users: Vocabulary, items: Vocabulary, scorable: dict[str, tuple[str, pl.Series]]
+    notes: list[str], table: Pairs, users: Vocabulary, items: Vocabulary, scorable: dict[str, tuple[str, pl.Series]]
 ) -> tuple[Sparse, Sparse]:
     seen = table.value_matrix(users, items)
     likes = pattern(seen) if table.liked.all() else table.likes().matrix(users, items)
@@ -127,7 +189,7 @@ def _matrices(
     counts = f"{len(table):,} rows, {len(table.users.ids):,} users and {len(table.items.ids):,} items"
     dislikes = f"; {seen.nnz - likes.nnz:,} pairs are not likes" if seen.nnz > likes.nnz else ""
     joins = [joined_note(None, side, table.known[side], *other) for side, other in scorable.items()]
-    reader.notes.append(" ".join([f"{table.name} has {counts}; {repeats:,} repeats were merged{dislikes}.", *joins]))
+    notes.append(" ".join([f"{table.name} has {counts}; {repeats:,} repeats were merged{dislikes}.", *joins]))
     return seen, likes
 
 

@@ -1,8 +1,10 @@
 """Tables of (user, item) pairs: interactions, holdout, truth, feedback, exclusions and scores."""
 
+import re
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from os.path import lexists
 from typing import cast
 
 import numpy as np
@@ -10,15 +12,21 @@ import polars as pl
 
 from fairshot.arrays import Flags, Floats, Ints, Sparse, highest_matrix, pairs_matrix
 from fairshot.data.ids import Vocabulary
+from fairshot.data.timeline import SECONDS_A_DAY
 from fairshot.data.vectors import LARGEST
 from fairshot.errors import FairshotError
+from fairshot.io.cells import as_seconds
 from fairshot.io.headerless import Known
 from fairshot.io.headers import SCORE
 from fairshot.io.id_columns import Coded
 from fairshot.io.reader import Reader, Source
 from fairshot.io.tables import Table
 
-Ids = Source | Iterable[str | int]
+Ids = Source | int | Iterable[str | int]
+
+_FEW_ROWS = 3
+_FEW_SHARE = 0.02
+_PATH = re.compile(r"[/\\]|\.(csv|tsv|txt|dat|json|jsonl|ndjson|parquet|pq|xls[xmb]?|ods|gz)$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -30,6 +38,9 @@ class Pairs:
     items: Coded
     values: Floats
     liked: Flags
+    times: Floats | None = None  # In days since 1970, where they were read. NaN is an empty cell.
+    rows: Ints | None = None  # With times: each row's number in its file.
+    time_column: str | None = None
 
     def __len__(self) -> int:
         return len(self.liked)
@@ -47,7 +58,15 @@ class Pairs:
         """Some of the rows."""
         if kept.all():
             return self
-        return Pairs(self.name, self.users.where(kept), self.items.where(kept), self.values[kept], self.liked[kept])
+        return replace(
+            self,
+            users=self.users.where(kept),
+            items=self.items.where(kept),
+            values=self.values[kept],
+            liked=self.liked[kept],
+            times=None if self.times is None else self.times[kept],
+            rows=None if self.rows is None else self.rows[kept],
+        )
 
     def matrix(self, users: Vocabulary, items: Vocabulary) -> Sparse:
         """A 1 for each pair of a known user and a known item. A repeated pair counts once."""
@@ -79,8 +98,35 @@ def _pairs(reader: Reader, table: Table, column: str | None) -> Pairs:
     )
 
 
-def read_interactions(reader: Reader, source: Source, label: str, known: Known | None = None) -> Pairs:
-    """Read pairs. Where there are ratings or weights, a like is one above 0, or from `min_rating` up."""
+def few(rows: int) -> int:
+    """How many of so many rows may have an empty or absurd time, and be left out."""
+    return max(_FEW_ROWS, int(_FEW_SHARE * rows))
+
+
+def read_times(table: Table, column: str, advice: str) -> Floats:
+    """A column of moments, in days since 1970, with NaN for an empty cell."""
+    try:
+        seconds = table.parsed(column, as_seconds).cast(pl.Float64).to_numpy()
+    except FairshotError as error:
+        raise FairshotError(f"{error} {advice}.") from None
+    cells = table.frame[column]
+    filled = (cells.fill_nan(None) if cells.dtype.is_float() else cells).is_not_null().to_numpy()
+    if len(unreadable := np.flatnonzero(filled & ~np.isfinite(seconds))):
+        position = int(unreadable[0])
+        raise table.error(position, column, f"expected a date or a time, but found {cells[position]!r}. {advice}")
+    return seconds / SECONDS_A_DAY
+
+
+def _timed(reader: Reader, table: Table, pairs: Pairs, advice: str) -> Pairs:
+    if (column := table.find(reader.time)) is None or not len(pairs):
+        return pairs
+    return replace(pairs, times=read_times(table, column, advice), rows=table.rows.to_numpy(), time_column=column)
+
+
+def read_interactions(
+    reader: Reader, source: Source, label: str, known: Known | None = None, *, timed: bool = False
+) -> Pairs:
+    """Read pairs and, if `timed`, any times. A like has no rating, one above 0, or one from `min_rating` up."""
     table = reader.read(source, label, reader.user, reader.item, third=reader.value, known=known)
     column = table.find(reader.value)
     if column is None and reader.min_rating is not None and label == "interactions":
@@ -88,15 +134,25 @@ def read_interactions(reader: Reader, source: Source, label: str, known: Known |
     pairs = _pairs(reader, table, column)
     if not pairs.liked.any():
         raise FairshotError(f"{table.name} has no likes: the highest value in {column} is {pairs.values.max():g}.")
+    if not timed:
+        return pairs
+    advice = "Correct it, or fit without times by --ignore-time"
+    pairs = _timed(reader, table, pairs, advice)
+    if pairs.times is not None and len(empty := np.flatnonzero(np.isnan(pairs.times))) > min(
+        few(len(pairs)), len(pairs) - 1
+    ):
+        problem = f"the time is empty, as it is in {len(empty):,} of {len(pairs):,} rows. {advice}"
+        raise table.error(int(empty[0]), table.column(reader.time), problem)
     return pairs
 
 
-def read_feedback(reader: Reader, source: Source, known: Known) -> Pairs:
-    """Read further interactions. A quiet day may have no like, or no row."""
+def read_feedback(reader: Reader, source: Source, known: Known, *, timed: bool = True) -> Pairs:
+    """Read further interactions and, if `timed`, any times. A quiet day may have no like, or no row."""
     table = reader.read(
         source, "feedback", reader.user, reader.item, third=reader.value, known=known, may_be_empty=True
     )
-    return _pairs(reader, table, table.find(reader.value))
+    pairs = _pairs(reader, table, table.find(reader.value))
+    return _timed(reader, table, pairs, "Correct it, or leave it empty") if timed else pairs
 
 
 def read_exclusions(reader: Reader, source: Source, known: Known) -> Pairs:
@@ -113,7 +169,11 @@ def read_scores(reader: Reader, source: Source, known: Known | None = None) -> P
 
 
 def read_ids(reader: Reader, source: Ids, side: str, label: str, *, may_be_empty: bool = False) -> pl.Series:
-    """Read a table with one column of ids, or take a plain sequence of them."""
+    """Read a table with one column of ids, or take a sequence of them, or one id that does not look like a path."""
+    if isinstance(source, int | np.integer) or (
+        isinstance(source, str) and not (_PATH.search(source) or lexists(source))
+    ):
+        source = [str(source)]
     role = (reader.user if side == "user" else reader.item).or_bare_id()
     if isinstance(source, Iterable) and not isinstance(source, str) and not hasattr(source, "columns"):
         values = [None if id_ is None else str(id_) for id_ in source]
