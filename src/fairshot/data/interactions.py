@@ -106,7 +106,7 @@ def few(rows: int) -> int:
 def read_times(table: Table, column: str, advice: str) -> Floats:
     """A column of moments, in days since 1970, with NaN for an empty cell."""
     try:
-        seconds = table.parsed(column, as_seconds).cast(pl.Float64).to_numpy()
+        seconds: Floats = table.parsed(column, as_seconds).cast(pl.Float64).to_numpy()
     except FairshotError as error:
         raise FairshotError(f"{error} {advice}.") from None
     cells = table.frame[column]

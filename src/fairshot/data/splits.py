@@ -161,7 +161,7 @@ def time_split(
 def _unit_note(table: Table, column: str, seconds: Floats) -> str:
     number = table.frame[column].cast(pl.String).cast(pl.Float64, strict=False)[int(seconds.argmax())]
     unit = _UNITS.get(round(number / seconds.max())) if number and seconds.max() else None
-    first, last = (date_text(moment / SECONDS_A_DAY) for moment in (seconds.min(), seconds.max()))
+    first, last = (date_text(float(moment) / SECONDS_A_DAY) for moment in (seconds.min(), seconds.max()))
     return f"Took {column} as {f'{unit} since 1970' if unit else 'dates'}: it runs from {first} to {last}."
 
 

@@ -114,7 +114,8 @@ class Timeline(State):
         starts = self.first_interactions(seen)
         if self.listed is not None:
             starts = np.where(np.isnan(self.listed), starts, self.listed)
-        return np.maximum(self.now - starts, 0)
+        ages: Floats = np.maximum(self.now - starts, 0)
+        return ages
 
     def new_items(self, seen: Sparse) -> Flags:
         """Which items are younger than `new_for`."""

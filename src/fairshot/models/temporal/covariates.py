@@ -27,7 +27,7 @@ def launches(past: Past) -> tuple[float, Floats]:
     weights = (past.item_counts > 0) * np.exp2(-past.item_ages / _LAUNCH_HALF_LIFE) * watched
     usual = float(weights @ early + 1) / float(weights @ watched + 1)
     strengths = np.log((early + 1) / (watched + 1 / usual))
-    return usual, weights * (strengths - weights @ strengths / max(weights.sum(), 1e-9))
+    return usual, weights * (strengths - weights @ strengths / max(float(weights.sum()), 1e-9))
 
 
 def heat(past: Past, usual_launch: float) -> Floats:
@@ -88,7 +88,7 @@ def _audience(past: Past) -> Floats:
     """How much longer than usual the histories of an item's recent users are."""
     weights = past.decay(HALF_LIVES["long"])
     lengths = np.log(past.user_counts[past.user_rows])
-    usual = weights @ lengths / max(weights.sum(), 1e-9)
+    usual = weights @ lengths / max(float(weights.sum()), 1e-9)
     return past.by_item(weights * (lengths - usual)) / (past.by_item(weights) + _FEW_LIKES)
 
 

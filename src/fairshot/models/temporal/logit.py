@@ -49,7 +49,7 @@ def fit_logit(windows: Sequence[Choices], prior: Mapping[str, float], penalty: f
         values, gradients, hessians = zip(*workers.each(lambda window: window.loss(weights), windows), strict=True)
         away = weights - centre
         return (
-            sum(values, penalty * away @ away / 2),
+            float(sum(values, penalty * away @ away / 2)),
             sum(gradients, penalty * away),
             sum(hessians, penalty * np.eye(len(names))),
         )

@@ -14,7 +14,6 @@ from fairshot.models.temporal.logit import Choices, fit_logit
 from fairshot.models.temporal.past import Past
 from fairshot.models.temporal.snapshot import Snapshot, Weights
 from fairshot.models.temporal.windows import TRENDING, Window
-from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product
 
 _WINDOW_DECAY = 0.8
@@ -45,12 +44,13 @@ class Temporal(Model):
                 return None, None, 0
             return window.returning_choices(), window.newcomer_choices(), window.undated_launches
 
-        returning, newcomers, counts = zip(*workers.each(choices, range(1, self.windows + 1)), strict=True)
+        # One window at a time, as a snapshot is far larger than the choices drawn from it.
+        returning, newcomers, counts = zip(*map(choices, range(1, self.windows + 1)), strict=True)
         weights = fit_logit([window for window in returning if window], _PRIOR, _PENALTY)
         newcomer_weights = fit_logit([window for window in newcomers if window], _PRIOR, _NEWCOMER_PENALTY)
-        launches = max(sum(counts) / max(np.count_nonzero(counts), 1), 1)
+        launches = max(*counts, 1)
         scorer = _scorer(Snapshot.of(Past.of(training, 0), self.factors), weights, newcomer_weights, launches)
-        return FittedTemporal(self, scorer, weights, newcomer_weights, float(launches))
+        return FittedTemporal(self, scorer, weights, newcomer_weights, launches)
 
 
 @dataclass(frozen=True)
@@ -60,13 +60,13 @@ class FittedTemporal(FittedModel):
     Attributes:
         weights: The weight of each term, by name.
         newcomer_weights: Those of the terms of a user with no history.
-        launches: How many items with no listing date are first met in a usual horizon.
+        launches: How many items with no listing date were first met in a window, at most.
     """
 
     settings: Temporal
     weights: Weights
     newcomer_weights: Weights
-    launches: float
+    launches: int
 
     def update(self, training: TrainingSet, changes: Changes) -> FittedTemporal:
         """The same weights on the terms as of the new now."""
@@ -87,7 +87,7 @@ class FittedTemporal(FittedModel):
         return np.flatnonzero(row_sizes(training.likes))
 
 
-def _scorer(snapshot: Snapshot, weights: Weights, newcomer_weights: Weights, launches: float) -> Product:
+def _scorer(snapshot: Snapshot, weights: Weights, newcomer_weights: Weights, launches: int) -> Product:
     offsets = _dilution(snapshot.past, launches) + _silence(snapshot)
     returning = (snapshot.past.user_counts > 0).astype(np.float32)
     newcomer_bias = snapshot.bias(newcomer_weights) + offsets
@@ -106,8 +106,8 @@ def _silence(snapshot: Snapshot) -> Floats:
     return silence
 
 
-def _dilution(past: Past, launches: float) -> Floats:
-    """What to add to the logits so that undated, unsold items share what a usual horizon's launches get together.
+def _dilution(past: Past, launches: int) -> Floats:
+    """What to add to the logits so that undated, unsold items together get no more than one window's launches did.
 
     Earlier windows show only those of them that went on to sell, and a catalogue also holds those that never will.
     """

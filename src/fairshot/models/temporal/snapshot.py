@@ -86,7 +86,9 @@ class Snapshot:
         """Each term's value at the entries of `pairs`, which has a row for each of `user_rows`."""
         users = {name: values[user_rows][entry_rows(pairs)] for name, values in self.users.items()}
         items = {name: values[pairs.indices] for name, values in self.items.items()}
-        terms = {term(item, user): items[item] * users[user] for user in users for item in self._bias_terms(user)}
+        terms: Covariates = {
+            term(item, user): items[item] * users[user] for user in users for item in self._bias_terms(user)
+        }
         for memory, every_history in self.histories.items():
             history = every_history[user_rows]
             similarities = {"taste": pair_products(pairs, history @ self.vectors, self.vectors * self._fade[:, None])}
