@@ -3,11 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime, timedelta
-from typing import Annotated, Self
+from typing import Annotated, Any
 
 import numpy as np
 import polars as pl
-from pydantic import BeforeValidator, PositiveFloat, model_validator
+from pydantic import BeforeValidator, PositiveFloat
+from pydantic_core import PydanticCustomError
 
 from fairshot.arrays import Flags, Floats, Sparse, kept_entries, within
 from fairshot.errors import FairshotError
@@ -27,7 +28,7 @@ def _as_days(duration: object) -> object:
     if not isinstance(duration, str):
         return duration
     if not (match := _DURATION.fullmatch(duration.strip().lower())):
-        raise ValueError("write a number of hours, days or weeks, such as 12h, 30d or 2w")
+        raise PydanticCustomError("duration", "Write a number of hours, days or weeks, such as 12h, 30d or 2w")
     return float(match[1]) * _UNITS[match[2][0]]
 
 
@@ -39,7 +40,7 @@ def _as_datetime(moment: object) -> datetime:
     try:
         return datetime.fromtimestamp(as_seconds(pl.Series([str(moment)]))[0], UTC)
     except TypeError, ValueError, OverflowError, OSError:
-        raise ValueError("write a date as YYYY-MM-DD, with any time as HH:MM") from None
+        raise PydanticCustomError("moment", "Write a date as YYYY-MM-DD, with any time as HH:MM") from None
 
 
 class TimeOptions(Settings):
@@ -59,13 +60,12 @@ class TimeOptions(Settings):
     listed_column: str | None = None
     ignore_time: bool = False
 
-    @model_validator(mode="after")
-    def _agree(self) -> Self:
+    def __init__(self, /, **values: Any) -> None:
+        super().__init__(**values)
         if self.ignore_time and self.given:
             raise FairshotError(
                 f"{self.given[0]} needs the times that --ignore-time leaves out. Give one or the other."
             )
-        return self
 
     @property
     def given(self) -> list[str]:
