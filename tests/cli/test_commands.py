@@ -12,7 +12,10 @@ from fairshot.cli.options import AuditingFlags, FittingFlags, WorkingFlags
 
 @pytest.mark.parametrize(
     ("function", "groups", "others"),
-    [(fairshot.fit, [FittingFlags, WorkingFlags], {"interactions"}), (fairshot.audit, [AuditingFlags, WorkingFlags], {"lists"})],
+    [
+        (fairshot.fit, [FittingFlags, WorkingFlags], {"interactions"}),
+        (fairshot.audit, [AuditingFlags, WorkingFlags], {"lists"}),
+    ],
 )
 def test_the_commands_options_are_the_python_keywords(function, groups, others):
     keywords = inspect.signature(function).parameters

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import expit
 
-from fairshot.methods import Budget, Pool, Task, Traffic
+from fairshot.methods import Budget, Pool, Task, Traffic, Validation
 from fairshot.methods.opportunity import Floor
 from fairshot.metrics.hits import discount
 from fairshot.metrics.ndcg import ideal_dcg
@@ -40,10 +40,10 @@ def world():
     nothing = sparse.csr_array(base.shape, dtype=np.float32)
     training = TrainingSet(nothing, nothing, np.arange(0), None, np.zeros(ITEMS), False, K, 0)
     pool = Pool(np.arange(ITEMS), np.ones(ITEMS, bool), np.zeros(ITEMS))
-    traffic = Traffic(EVERYONE.astype(np.uint64), np.zeros(USERS), USERS)
+    traffic = Traffic(EVERYONE.astype(np.uint64), np.zeros(USERS), np.ones(USERS))
     task = Task(base, base.average_user(EVERYONE), training, pool, traffic, (5, K))
     standard = Standardiser.of(base, task)(base, task)
-    calibrator, _ = calibrate(standard, likes, nothing, 0)
+    calibrator, _ = calibrate(base, Validation(task, likes, None, False))
     chances = calibrator.chances(standard)(standard.scorer.table(EVERYONE), EVERYONE[:, None], np.arange(ITEMS))
     scale, users = CommonScale.of(base, task, calibrator, multiplied=True, leaning=False)
     users = replace(users, groups=EVERYONE % 5)
@@ -66,7 +66,7 @@ def test_chances_rise_with_the_score_for_every_user(world):
 
 
 def test_no_prices_means_the_same_lists(world):
-    scorer = world.users.priced(world.users.scorer, world.scale.no_prices())
+    scorer = world.users.priced(world.scale.no_prices())
     assert np.mean(rank(scorer, K).columns == rank(world.base, K).columns) > 0.9999
     np.testing.assert_allclose(
         world.mdg(world.forecast.free), world.mdg(world.forecast.of_scorer(world.base)), atol=1e-4
@@ -77,7 +77,7 @@ def test_no_prices_means_the_same_lists(world):
 def test_a_solution_has_the_outcome_of_the_lists_that_are_served(reach, world, monkeypatch):
     monkeypatch.setattr(candidates, "_REACH", reach)
     solution = solved(world, 0.5)
-    lists = rank(world.users.priced(world.users.scorer, solution.prices), K).columns
+    lists = rank(world.users.priced(solution.prices), K).columns
     gains = np.take_along_axis(world.chances, lists, axis=1) * DISCOUNTS
     np.testing.assert_allclose(solution.outcome.gains, np.bincount(lists.ravel(), gains.ravel(), ITEMS), atol=0.02)
     at_5, at_k = (gains[:, :cutoff].sum(axis=1) / ideal_dcg(world.users.matches + 1, cutoff) for cutoff in (5, K))

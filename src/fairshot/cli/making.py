@@ -63,6 +63,7 @@ def update(
     restore: Annotated[Path | None, file("Retired items to bring back.")] = None,
     feedback: Annotated[Path | None, file("New interactions.")] = None,
     shown: Annotated[Path | None, file("Lists that were shown, to carry over the exposure that is owed.")] = None,
+    as_of: shared.AsOf = None,
     semantic: shared.Semantic = None,
     **options: Any,
 ) -> None:
@@ -73,6 +74,8 @@ def update(
     from fairshot.cli.printing import show, show_fit
 
     options |= {"item_vectors": item_vectors, "user_vectors": user_vectors, "retire": retire, "restore": restore}
-    updated = fairshot.update(policy, items=items, feedback=feedback, shown=shown, semantic=semantic, **options)
+    updated = fairshot.update(
+        policy, items=items, feedback=feedback, shown=shown, as_of=as_of, semantic=semantic, **options
+    )
     show_fit(updated.summary.changed(holdout=None))
     show(["", f"Updated the policy in {policy}."])

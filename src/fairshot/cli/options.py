@@ -38,12 +38,14 @@ Ignored = Annotated[list[str] | None, column("A catalogue column to leave out; m
 Pool = Annotated[str, Option(metavar="new|all", help="Rank new items only, or all that the user has not met.")]
 Slots = Annotated[int, Option("-k", help="The slots that users really see.")]
 MaxLoss = Annotated[float, Option(metavar="PERCENT", help="The most NDCG to give up.")]
-WarmAfter = Annotated[int, Option(help="An item with fewer interactions than this is new.")]
+WarmAfter = Annotated[int | None, Option(help="An item with this many interactions is not new; with no times, 1.")]
+AsOf = Annotated[str | None, Option(metavar="DATE", help="Take this as now, and leave out what came from then on.")]
 Model = Annotated[
     str | None,
     Option(
         metavar="NAME",
-        help="content (default with --items), als (default without), heater, dropoutnet, deepmusic, knn, mf, twix.",
+        help="temporal (default with times), content (with --items), als (with neither), "
+        "heater, dropoutnet, deepmusic, knn, mf, twix.",
     ),
 ]
 Semantic = Annotated[
@@ -60,6 +62,7 @@ class ReadingFlags:
     user_column: Annotated[str | None, column("The user ids: an uncommon header or, with no header, a number.")] = None
     item_column: Annotated[str | None, column("The item ids, likewise.")] = None
     rating_column: Annotated[str | None, column("The ratings or weights, likewise.")] = None
+    time_column: Annotated[str | None, column("The times, likewise.")] = None
     min_rating: Annotated[float | None, Option(help="The least rating that is a like; else any above 0.")] = None
     encoding: Annotated[str | None, Option(metavar="NAME", help="Of text that is not UTF-8, such as windows-1252.")] = (
         None
@@ -91,7 +94,12 @@ class FittingFlags:
         ),
     ] = None
     provider: Provider = None
-    warm_after: WarmAfter = 1
+    warm_after: WarmAfter = None
+    horizon: Annotated[str | None, Option(metavar="30d", help="How far ahead to predict; else from the log.")] = None
+    as_of: AsOf = None
+    new_for: Annotated[str | None, Option(metavar="30d", help="How long an item is new; else one horizon.")] = None
+    listed_column: Annotated[str | None, column("The catalogue's dates of listing, which tell dead stock.")] = None
+    ignore_time: Annotated[bool, Option("--ignore-time", help="Treat the interactions as having no times.")] = False
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting of the model or the method.")] = None
     ignore_column: Ignored = None
     semantic: Semantic = None

@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 import fairshot
 from fairshot.cli import options as shared
-from fairshot.cli.options import ReadingFlags, WorkingFlags, column, file, folder, with_options
+from fairshot.cli.options import ReadingFlags, WorkingFlags, file, folder, with_options
 from fairshot.errors import FairshotError
 
 Data = Annotated[Path, folder("A folder that holds the publishers' files, at any depth.")]
@@ -43,7 +43,6 @@ def split(
     test: Annotated[float | None, Option(metavar="SHARE", help="0.3 of the items, or 0.2 of the rows.")] = None,
     holdout: Annotated[float | None, Option(metavar="SHARE", help="0.1 of the items, or none of the rows.")] = None,
     at: Annotated[str | None, Option(metavar="MOMENT", help="With --by time: where the test begins.")] = None,
-    time_column: Annotated[str | None, column("The times, if their header is not a common one.")] = None,
     seed: Annotated[int | None, Option(help="Of the draw; else 0.")] = None,
     **options: Any,
 ) -> None:
@@ -60,7 +59,7 @@ def split(
     }
     for name in given.keys() & ({"holdout", "seed"} if by == "time" else {"at"}):
         raise FairshotError(f"--{name} does not go with --by {by}.")
-    parts = getattr(fairshot, f"{by}_split")(interactions, time_column=time_column, **given, **options)
+    parts = getattr(fairshot, f"{by}_split")(interactions, **given, **options)
     parts.save(out)
     show(
         [
@@ -123,7 +122,7 @@ def simulate(
     pool: shared.Pool = "all",
     k: shared.Slots = 20,
     max_loss: shared.MaxLoss = 1.0,
-    warm_after: shared.WarmAfter = 1,
+    warm_after: shared.WarmAfter = None,
     rounds: Annotated[int, Option(help="Of lists, clicks and an update.")] = 10,
     seeds: Annotated[int, Option(help="Replays to take intervals over.")] = 5,
     ignore_column: shared.Ignored = None,

@@ -43,12 +43,20 @@ class Exposure(PricedMethod, Targets):
     def shortfall(self, pool: Pool, quality: Floats, exposure: Floats) -> Floats:
         """How far each owner is below target, under lists that gave the pool's items this exposure."""
         owners = pool.owners()
-        shortfall: Floats = self.shares(*_basis(owners, pool, quality)) * exposure.sum() - owners @ exposure
+        shortfall: Floats = _shares(self, owners, pool, quality) * exposure.sum() - owners @ exposure
         return shortfall
 
 
 def _basis(owners: Sparse, pool: Pool, quality: Floats) -> tuple[Floats, Floats]:
     return owners @ quality[pool.rows], owners @ pool.popularity
+
+
+def _shares(targets: Targets, owners: Sparse, pool: Pool, quality: Floats) -> Floats:
+    """An owner of nothing but dead stock is owed nothing."""
+    shares = targets.shares(*_basis(owners, pool, quality))
+    if pool.dead_stock is not None and not pool.dead_stock.all():
+        shares = shares * (owners @ ~pool.dead_stock > 0)
+    return shares / (float(shares.sum()) or 1)
 
 
 class Distance(Objective):
@@ -64,7 +72,9 @@ class Distance(Objective):
         self._defined_shares = targets.defined_shares(*basis)
         self._of_newcomers = np.zeros(len(task.pool.rows))
         self.observe(np.zeros(len(task.pool.rows)))
-        self._targets = targets.shares(*basis) * self._exposure(forecast.free).sum() + owed
+        self._targets = (
+            _shares(targets, self.owners, task.pool, task.training.quality) * self._exposure(forecast.free).sum() + owed
+        )
 
     def observe(self, prices: Floats) -> None:
         """The lists of users with no history give exposure too."""
@@ -101,7 +111,7 @@ class Distance(Objective):
         if small := int(((targets > 0) & (targets < discount(task.k))).sum()):
             notes.append(f"{small:,} {owners} have a target under one slot's worth, which one batch cannot meet.")
         # No item can do better than first place in every list that it may be in.
-        open_lists = task.traffic.population * (1 - column_sizes(task.excluded) / task.excluded.shape[0])
+        open_lists = task.traffic.visits.sum() * (1 - column_sizes(task.excluded) / task.excluded.shape[0])
         if (beyond := np.maximum(targets - self.owners @ (open_lists + task.traffic.newcomers), 0)).any():
             notes.append(
                 f"{np.count_nonzero(beyond):,} {owners} have too few users left to reach their targets: "

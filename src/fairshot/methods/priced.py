@@ -7,12 +7,12 @@ from typing import ClassVar
 
 import numpy as np
 
-from fairshot.arrays import Floats
+from fairshot.arrays import Floats, Ints
 from fairshot.methods.base import Carried, Diagnostics, Figures, FittedMethod, Method
 from fairshot.methods.sharpening.blend import Sharpening
 from fairshot.metrics.validation import GROUPS, relative_loss
 from fairshot.pricing.budget import Budget, CostModel
-from fairshot.pricing.calibration import Calibrator, Standardiser, calibrate
+from fairshot.pricing.calibration import Calibrator, calibrate
 from fairshot.pricing.forecast import Forecast, Outcome
 from fairshot.pricing.prices import CommonScale, Prices, Scaled
 from fairshot.pricing.search import Attempt, strongest_allowed
@@ -32,6 +32,7 @@ class PricedMethod(Method):
 
     knows_providers = works_on_a_sample = True
     multiplied: ClassVar[bool]  # See `pricing.prices`.
+    prices_new_only: ClassVar[bool] = False
     usual: ClassVar[float]
     strongest: ClassVar[float]
     cost_power: ClassVar[float]
@@ -64,17 +65,16 @@ class PricedMethod(Method):
         with stage("Sharpening"):
             sharpening, scorer, costs, note = self.sharpened(task, budget, validation)
         with stage("Calibrating"):
-            held = validation.task
-            standard = Standardiser.of(scorer, held)(scorer, held)
-            calibrator, item_error = calibrate(standard, validation.matches, held.excluded, held.seed)
+            calibrator, item_error = calibrate(scorer, validation)
             fitted = FittedPrices(self, task.base, calibrator, replace(costs, item_error=item_error), sharpening)
-        if not self.idle(held):
+        lists: Product | Ints = scorer
+        if not self.idle(validation.task):
             with stage("Measuring the cost on held-out likes"):
-                fitted, scorer = fitted.validated(scorer, budget, validation)
+                fitted, lists = fitted.validated(scorer, budget, validation)
         fitted = fitted.priced(task, budget)
         notes = [*filter(None, [note]), *fitted.diagnostics.notes]
         return replace(
-            fitted, diagnostics=replace(fitted.diagnostics, notes=notes, validated=validation.figures(scorer))
+            fitted, diagnostics=replace(fitted.diagnostics, notes=notes, validated=validation.figures(lists))
         )
 
 
@@ -99,7 +99,7 @@ class FittedPrices(FittedMethod):
         if self.scale is None or self.terms is None:
             return task.base
         users = self.scale.apply(self.sharpening.scorer(task), task)[1]
-        return users.priced(users.scorer, self.terms)
+        return users.priced(self.terms)
 
     def unpriced(self, scorer: Product) -> Product | None:
         if self.terms is None:
@@ -108,16 +108,16 @@ class FittedPrices(FittedMethod):
         narrow = replace(scorer, users=scorer.users[:, :width], items=scorer.items[:, :width])
         return narrow.scaled(items=1 / self.terms.terms()[0])
 
-    def validated(self, scorer: Product, budget: Budget, validation: Validation) -> tuple[FittedPrices, Product]:
+    def validated(self, scorer: Product, budget: Budget, validation: Validation) -> tuple[FittedPrices, Ints]:
         """Price the validation pool as far as its true lists allow, and learn from them what prices really cost."""
         scale, users = self._scaled(scorer, validation.task, budget)
-        forecast = Forecast(users, validation.task)
-        before = validation.holdout.by_user(scorer)
+        forecast = Forecast(users, validation.task, new_only=self.settings.prices_new_only, everyone=True)
+        before = validation.holdout.by_user(forecast.free_lists.columns)
         level = before[:, len(validation.task.cutoffs) - 1].mean() / (forecast.free.accuracy[-GROUPS - 2] + 1e-30)
         costs = replace(self.costs, level=1.0 if validation.in_sample else level)
 
         def measured(solution: Solution) -> CostModel:
-            after = validation.holdout.by_user(users.priced(users.scorer, solution.prices))
+            after = validation.holdout.by_user(solution.lists)
             return costs.corrected(forecast.free, solution.outcome, *relative_loss(before, after), validation.in_sample)
 
         objective = self.settings.objective(forecast, budget, None)
@@ -125,7 +125,7 @@ class FittedPrices(FittedMethod):
         # With nothing allowed, the weakest attempt is the one that shows why.
         telling = best if best.strength else min(made, key=lambda attempt: attempt.strength)
         fitted = replace(self, costs=telling.result[1], strength=best.strength)
-        return fitted, users.priced(users.scorer, best.result[0].prices)
+        return fitted, best.result[0].lists
 
     def priced(self, task: Task, budget: Budget, carried: Carried | None = None) -> FittedPrices:
         """Price the real pool. A strength does not carry over between pools, so it is looked for again."""
@@ -133,7 +133,7 @@ class FittedPrices(FittedMethod):
             return replace(self, scorer=task.base, diagnostics=Diagnostics([reason]), prices=None, terms=None)
         with stage("Pricing"):
             scale, users = self._scaled(self.sharpening.scorer(task), task, budget)
-            forecast = Forecast(users, task)
+            forecast = Forecast(users, task, new_only=self.settings.prices_new_only)
             objective = self.settings.objective(forecast, budget, carried)
             start = scale.no_prices()
             if carried and self.terms:
@@ -153,14 +153,14 @@ class FittedPrices(FittedMethod):
 
         unpriced = scale.no_prices().items
         # The model would overrate its own reordering, so the base's accuracy comes from the measured gain.
-        base = forecast.of_scorer(task.base) if self.sharpening.recipe else free
+        base = forecast.of_scorer(task.base) if self.sharpening.recipe and task.pool.new.all() else free
         before = figures(base, unpriced, 1 / (1 + self.costs.gain))
         tried = [attempt.result[0] for attempt in made]
         frontier = [figures(free, unpriced), *(figures(one.outcome, one.prices.items) for one in tried)]
         after = figures(solution.outcome, solution.prices.items)
         return replace(
             self,
-            scorer=users.priced(users.scorer, solution.prices),
+            scorer=users.priced(solution.prices),
             diagnostics=Diagnostics(
                 objective.notes(solution.outcome, solution.prices.items), [before, after], frontier
             ),
@@ -207,7 +207,9 @@ class FittedPrices(FittedMethod):
             made = [attempt(strength) for strength in np.geomspace(min(method.usual, fixed), fixed, 4)] if fixed else []
             made = made or [attempt(0)]
             return made[-1], made[-1:]
-        no_prices = Solution(replace(start, items=0 * start.items, spared=0 * start.spared), free)
+        no_prices = Solution(
+            replace(start, items=0 * start.items, spared=0 * start.spared), forecast.free_lists.columns, free
+        )
         objective.observe(no_prices.prices.items)
         unchanged = Attempt(0, (no_prices, costs), 0, objective.unfairness(free))
         first = self.strength or method.usual

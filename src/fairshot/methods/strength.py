@@ -10,7 +10,7 @@ import numpy as np
 from fairshot.methods.base import Carried, Diagnostics, FittedMethod, Method
 from fairshot.metrics.validation import relative_loss
 from fairshot.pricing.budget import Budget, CostModel
-from fairshot.pricing.calibration import Calibrator, Standardiser, calibrate
+from fairshot.pricing.calibration import Calibrator, calibrate
 from fairshot.pricing.forecast import Forecast
 from fairshot.pricing.prices import CommonScale
 from fairshot.pricing.search import Attempt, strongest_allowed
@@ -65,8 +65,7 @@ class StrengthMethod(Method):
             ours, theirs = (validation.figures(one.result)["mdg_min20"] for one in (best, rival))
             if theirs > ours and rival.used <= 1:
                 method, best = other, rival
-        standard = Standardiser.of(held.base, held)(held.base, held)
-        calibrator, _ = calibrate(standard, validation.matches, held.excluded, held.seed)
+        calibrator, _ = calibrate(held.base, validation)
         forecast = _forecast(held, calibrator)
         loss, _ = relative_loss(validation.base_by_user, validation.holdout.by_user(best.result))
         costs = CostModel(

@@ -18,6 +18,9 @@ from fairshot.ranking.kernels.pairs import among
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.tables import ScoreTable
 
+# A scorer of all the users, their ranked columns, or a table with a row for each of `user_rows` alone.
+type Rankable = Product | Ints | ScoreTable
+
 GROUPS = 5
 _MOST_USERS = 8192
 
@@ -27,9 +30,9 @@ def budget_cutoffs(k: int) -> tuple[int, ...]:
     return (*(cutoff for cutoff in (5, 15, 30) if cutoff < k), k)
 
 
-def group_edges(lengths: Ints) -> Floats:
-    """The lengths of history that part the users into fifths. Equal lengths stay together."""
-    return np.quantile(lengths, np.arange(1, GROUPS) / GROUPS)
+def group_edges(lengths: Ints, visits: Floats | None = None) -> Floats:
+    """The lengths of history that part the users who come into fifths. Equal lengths stay together."""
+    return np.quantile(lengths, np.arange(1, GROUPS) / GROUPS, method="inverted_cdf", weights=visits)
 
 
 def measure_cutoffs(cutoffs: tuple[int, ...]) -> Ints:
@@ -79,26 +82,29 @@ class Holdout:
         """The holdout of some of its items."""
         return replace(self, matches=self.matches[:, columns], excluded=self.excluded[:, columns])
 
-    def hits(self, scorer: Product | ScoreTable) -> Hits:
-        """The hits of a scorer's lists. A `ScoreTable` has a row for each of `user_rows` alone."""
-        rows = None if isinstance(scorer, ScoreTable) else self.user_rows
-        columns = rank(scorer, self.cutoffs[-1], user_rows=rows, excluded=self.excluded).columns
+    def hits(self, lists: Rankable) -> Hits:
+        """The hits of some lists."""
+        if isinstance(lists, np.ndarray):
+            columns = lists[self.user_rows]
+        else:
+            rows = None if isinstance(lists, ScoreTable) else self.user_rows
+            columns = rank(lists, self.cutoffs[-1], user_rows=rows, excluded=self.excluded).columns
         users, places = np.nonzero(among(columns, self.matches))
         return Hits(users, columns[users, places], places + 1, row_sizes(self.matches), column_sizes(self.matches))
 
-    def by_user(self, scorer: Product | ScoreTable) -> Floats:
+    def by_user(self, lists: Rankable) -> Floats:
         """Users × measures: each user's part."""
-        hits = self.hits(scorer)
+        hits = self.hits(lists)
         gains = {cutoff: hits.gains(hits.user_rows, len(self.user_rows), cutoff) for cutoff in self.cutoffs}
         return np.column_stack([gains[cutoff] for cutoff in measure_cutoffs(self.cutoffs)]) * self.weights
 
-    def accuracy(self, scorer: Product | ScoreTable) -> float:
+    def accuracy(self, lists: Rankable) -> float:
         """NDCG, as a mean over the users and the cutoffs."""
-        return float(self.by_user(scorer)[:, : len(self.cutoffs)].mean())
+        return float(self.by_user(lists)[:, : len(self.cutoffs)].mean())
 
-    def figures(self, scorer: Product, counted: Flags) -> dict[str, float]:
+    def figures(self, lists: Rankable, counted: Flags) -> dict[str, float]:
         """NDCG under the names of the pool's cutoffs, and the MDG family of the counted items or, with none, of all."""
-        hits = self.hits(scorer)
+        hits = self.hits(lists)
         cutoffs = zip(self.pool_cutoffs, self.cutoffs, strict=True)
         accuracy = {f"ndcg@{name}": float(ndcg(hits, cutoff).mean()) for name, cutoff in cutoffs}
         gains = mdg(hits, self.cutoffs[-1])

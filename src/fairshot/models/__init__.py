@@ -8,11 +8,12 @@ from fairshot.models.mf import MF
 from fairshot.models.neural.deepmusic import DeepMusic
 from fairshot.models.neural.dropoutnet import DropoutNet
 from fairshot.models.neural.heater import Heater
+from fairshot.models.temporal.model import Temporal
 from fairshot.models.twix import TWIX
 from fairshot.ranking.scorer import Product
 
 MODELS: dict[str, type[Model]] = {
-    model.label: model for model in (Content, ALS, Heater, DropoutNet, DeepMusic, KNN, MF, TWIX)
+    model.label: model for model in (Temporal, Content, ALS, Heater, DropoutNet, DeepMusic, KNN, MF, TWIX)
 }
 
 __all__ = [
@@ -28,5 +29,6 @@ __all__ = [
     "Heater",
     "Model",
     "Product",
+    "Temporal",
     "TrainingSet",
 ]

@@ -3,18 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from fairshot.arrays import Floats, Ints, Sparse
+from fairshot.arrays import Floats, Ints, Sparse, with_data
+from fairshot.data.timeline import Timeline
 from fairshot.errors import FairshotError
 from fairshot.ranking.scorer import Product
 from fairshot.settings import Estimator
 from fairshot.state import State
-
-if TYPE_CHECKING:
-    from fairshot.data.timeline import Timeline
 
 type ValidationScore = Callable[[Product], float]
 
@@ -55,8 +52,9 @@ class TrainingSet:
         return self.features
 
     def for_users(self, rows: Ints) -> TrainingSet:
-        """The part that is about some users, without its times."""
-        return replace(self, likes=self.likes[rows], seen=self.seen[rows], timeline=None)
+        """The part that is about some users."""
+        timeline = self.timeline and replace(self.timeline, times=with_data(self.seen, self.timeline.times)[rows].data)
+        return replace(self, likes=self.likes[rows], seen=self.seen[rows], timeline=timeline)
 
 
 @dataclass(frozen=True)

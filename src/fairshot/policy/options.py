@@ -1,6 +1,7 @@
 """The options of a fit, checked before any data is read."""
 
 from collections.abc import Mapping, Sequence
+from datetime import date, timedelta
 from typing import Annotated, Any, Literal, TypedDict, cast
 
 from pydantic import Field, NonNegativeInt, PositiveInt
@@ -38,7 +39,13 @@ class FitSettings(Reading, Working, total=False):
         max_loss: The most accuracy to give up, in percent. 1 by default.
         protect: Whom that holds for: `everyone`, the default, or the `mean` user.
         provider: A catalogue column. Floors and targets then hold for its values.
-        warm_after: The users who must have seen an item for it to be warm. 1 by default.
+        warm_after: The users who must have seen an item for it to be warm. With no times it is 1 by default. With
+            times an item is new for `new_for`, and this ends that sooner.
+        horizon: How far ahead to predict, such as `30d`, `12h` or `2w`. By default from the log's span and pace.
+        as_of: Use only what came before this date or moment.
+        new_for: How long an item stays new. One horizon by default.
+        listed_column: The catalogue's column that says when each item was listed.
+        ignore_time: Treat the interactions as if they had no times.
         ignore_column: Catalogue columns to leave out.
         semantic: A sentence model for the catalogue's text: a hub's name or a folder.
         seed: For samples and ties. 0 by default.
@@ -51,7 +58,12 @@ class FitSettings(Reading, Working, total=False):
     max_loss: float
     protect: Protect
     provider: str | None
-    warm_after: int
+    warm_after: int | None
+    horizon: str | timedelta | None
+    as_of: str | date | None
+    new_for: str | timedelta | None
+    listed_column: str | None
+    ignore_time: bool
     ignore_column: str | Sequence[str]
     semantic: str | None
     seed: int
@@ -84,7 +96,7 @@ class Options(Settings):
     k: Annotated[int, Field(ge=1, le=LONGEST_LIST)] = 20
     max_loss: Annotated[float, Field(ge=0, lt=100)] = 1.0
     protect: Protect = "everyone"
-    warm_after: PositiveInt = 1
+    warm_after: PositiveInt | None = None
     seed: NonNegativeInt = 0
     min_rating: float | None = None
     provider: str | None = None

@@ -21,6 +21,7 @@ class HoldoutChange(Change):
     items: int
     slots: int  # k, scaled to the holdout's size.
     in_sample: bool
+    since: str | None = None  # The date that the model was trained as of, if the likes are those that followed it.
 
 
 class Summary(Options):
@@ -42,5 +43,7 @@ class Summary(Options):
     expected: Change | None
     holdout: HoldoutChange | None
     frontier: list[Figures]  # Each strength tried: expected on the pool if `expected` is, else on the holdout.
+    now: str | None = None  # With times: the moment that the policy predicts from, and how far ahead.
+    horizon: str | None = None
     updates: int = 0
     shown: tuple[str, ...] = ()  # The digests of the latest lists that were shown, so that none is counted twice.

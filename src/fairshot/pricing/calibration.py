@@ -1,12 +1,12 @@
 """Turning scores into the chance that the user likes the item, on one scale for new items and old."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Flags, Floats, Ints, Sparse, pattern, sample
-from fairshot.pricing.task import Task
+from fairshot.arrays import Flags, Floats, Ints, pattern, sample
+from fairshot.pricing.task import Task, Validation, visitors
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import USER_BLOCK, Product
 from fairshot.state import State
@@ -45,12 +45,15 @@ class Standardiser(State):
     @classmethod
     def of(cls, scorer: Product, task: Task) -> Standardiser:
         least = 0.01 * float(np.median(task.base.moments[1])) + 1e-30
-        features = _user_features(task, least)
+        # The users who come stand for all, as validation knows no others.
+        users = visitors(task.traffic.visits, _FEWEST_USERS, task.seed)[0]
+        features = _user_features(task, least)[users]
         # No one user may set the scale for the rest.
         features = np.clip(features, *np.quantile(features, [0.01, 0.99], axis=0, method="nearest"))
         units = features.std(axis=0) + 1e-6 * np.abs(features).max(axis=0) + 1e-30
-        users = scorer.for_users(sample(np.arange(scorer.shape[0]), _FEWEST_USERS, task.seed))
-        items = np.column_stack([_item_moments(users.standardised()), task.pool.new & ~task.pool.new.all()])
+        items = np.column_stack(
+            [_item_moments(scorer.for_users(users).standardised()), task.pool.new & ~task.pool.new.all()]
+        )
         return cls(least, features.mean(axis=0), units, items.astype(np.float32))
 
     def __call__(self, scorer: Product, task: Task) -> Standardised:
@@ -127,6 +130,7 @@ class Calibrator(State):
 
     coefficients: Floats  # User features × 4.
     item_weights: Floats  # On the three item features, then the log of a new item's factor.
+    new_share: float = 1.0  # The most that new items can be expected to get of all likes.
 
     @classmethod
     def untrained(cls, density: float = 0.01) -> Calibrator:
@@ -135,6 +139,15 @@ class Calibrator(State):
         coefficients[0] = -1, -1, -1, np.log(density)
         return cls(coefficients, np.zeros(4))
 
+    def capped(self, standard: Standardised, visits: Floats) -> Calibrator:
+        """With new items held to their share. An earlier window shows only those that sold, and today's may not."""
+        users = visitors(visits, USER_BLOCK, 0)[0]
+        new = standard.item_features[:, 2] > 0
+        chances = self.chances(standard)(standard.scorer.table(users), users[:, None], np.arange(len(new)))
+        odds = chances[:, new].sum(dtype=np.float64) / chances[:, ~new].sum(dtype=np.float64)
+        offset = min(0, np.log(self.new_share / (1 - self.new_share) / (odds + 1e-30)))
+        return replace(self, item_weights=self.item_weights + np.array([0, 0, offset, 0]))
+
     def chances(self, standard: Standardised) -> Chances:
         linear = (standard.user_features @ self.coefficients).T
         items = standard.item_features
@@ -142,16 +155,20 @@ class Calibrator(State):
         return Chances(np.array([*np.logaddexp(0, linear[:3]), linear[3]], np.float32), np.array(by_item, np.float32))
 
 
-def calibrate(standard: Standardised, matches: Sparse, excluded: Sparse, seed: int) -> tuple[Calibrator, float]:
+def calibrate(scorer: Product, validation: Validation) -> tuple[Calibrator, float]:
     """Fit on held-out matches. Also gives the relative error of the matches that it then expects for one item."""
     from scipy import optimize  # A quarter of a second that only fitting should pay.
 
+    task = validation.task
+    matches = validation.matches
+    seed = task.seed
+    standard = Standardiser.of(scorer, task)(scorer, task)
     groups = [np.flatnonzero(standard.item_features[:, 2] == flag) for flag in (0, 1)]
     items = np.sort(np.concatenate([sample(group, _MOST_ITEMS, seed) for group in groups]))
     users = sample(np.arange(matches.shape[0]), max(_FEWEST_USERS, _MOST_CELLS // len(items)), seed)
     scores = standard.scorer.for_items(items).table(users)
     user_features = standard.user_features[users]
-    liked, is_excluded = (pattern(pairs[users][:, items]).astype(bool).toarray() for pairs in (matches, excluded))
+    liked, is_excluded = (pattern(pairs[users][:, items]).astype(bool).toarray() for pairs in (matches, task.excluded))
     rows, columns, weights = _examples(scores, liked, is_excluded, seed)
     labels = liked[rows, columns].astype(np.float32)
     item_features = standard.item_features[items[columns]]
@@ -187,7 +204,8 @@ def calibrate(standard: Standardised, matches: Sparse, excluded: Sparse, seed: i
     bounds = [*[(None, None)] * start.coefficients.size, (0, None), (0, None), (None, None), (-3, 3)]
     first = np.r_[start.coefficients.ravel(), start.item_weights]
     fitted = optimize.minimize(loss, first, jac=True, bounds=bounds, options={"maxiter": 60, "ftol": 1e-6}).x
-    calibrator = Calibrator(fitted[:-4].reshape(-1, 4), fitted[-4:])
+    new_share = (task.pool.new[matches.indices].sum() + 1) / (matches.nnz + 1) if task.training.timeline else 1
+    calibrator = Calibrator(fitted[:-4].reshape(-1, 4), fitted[-4:], float(new_share))
     chances = calibrator.chances(standard)(scores, users[:, None], items)
     expected = chances.sum(axis=0, dtype=np.float64, where=~is_excluded)
     return calibrator, float(np.sqrt(np.square(liked.sum(axis=0) - expected).sum() / (np.square(expected).sum() or 1)))

@@ -57,9 +57,10 @@ class CandidateFinder:
     def __init__(self, forecast: Forecast, priced_items: Ints) -> None:
         self._forecast = forecast
         self._items = priced_items
-        self._by_item = forecast.scores.for_items(priced_items).transposed()
-        self._excluded_by_item = forecast.excluded[:, priced_items].T.tocsr()
-        users, items = forecast.scores.shape
+        columns = np.searchsorted(forecast.shortlist, priced_items)
+        self._by_item = forecast.scores.for_items(columns).transposed()
+        self._excluded_by_item = forecast.excluded[:, columns].T.tocsr()
+        self._shape = users, items = forecast.scores.shape[0], len(forecast.task.pool.rows)
         self.list_length = _REACH * forecast.task.k + _LEAST_REACH
         share = max(1 / items, _PRICED_SLOTS / len(priced_items))
         self._users_an_item = int(_REACH * forecast.task.k * users * share) + _LEAST_REACH
@@ -67,7 +68,7 @@ class CandidateFinder:
     def around(self, prices: Prices, lists: Ranked, scores: Floats) -> Candidates:
         """From the true lists of `list_length` under these prices, and their entries' unpriced scores."""
         users = self._forecast.users
-        shape = self._forecast.scores.shape
+        shape = self._shape
         k = self._forecast.task.k
         ends = np.where(lists.lengths >= k, lists.scores[:, k - 1], 0)
         user_side, item_side = users.price_columns(prices)

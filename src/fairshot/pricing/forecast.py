@@ -5,13 +5,13 @@ from functools import cached_property
 
 import numpy as np
 
-from fairshot.arrays import Floats, Ints, entry_rows, sample
+from fairshot.arrays import Floats, Ints, entry_rows, placed
 from fairshot.metrics.hits import discount
 from fairshot.metrics.ndcg import ideal_dcg
 from fairshot.metrics.validation import GROUPS
 from fairshot.pricing.kernels import add_gains
 from fairshot.pricing.prices import Prices, Scaled
-from fairshot.pricing.task import Task
+from fairshot.pricing.task import Task, visitors
 from fairshot.ranking import workers
 from fairshot.ranking.engine import Ranked, rank
 from fairshot.ranking.kernels.pairs import list_products
@@ -47,47 +47,65 @@ class Outcome:
 
 
 class Forecast:
-    """The sample, its unpriced scores, and `free`, the outcome of its lists with no prices."""
+    """The sample, its unpriced scores, and `free`, the outcome of its lists with no prices.
 
-    def __init__(self, users: Scaled, task: Task) -> None:
+    Where only new items can gain, an old one that is in nobody's list never will be. The `shortlist` leaves those out,
+    and `scores` has its columns alone.
+    """
+
+    def __init__(self, users: Scaled, task: Task, *, new_only: bool = False, everyone: bool = False) -> None:
         self.task = task
-        self._rows = sample(np.arange(len(users.ends)), enough_users(len(task.pool.rows), task.k), task.seed)
+        # More users than will come would add little.
+        enough = min(enough_users(len(task.pool.rows), task.k), max(_FEWEST_USERS, round(task.traffic.visits.sum())))
+        self._rows, self._visits = visitors(task.traffic.visits, len(users.ends) if everyone else enough, task.seed)
         self.users = users.for_users(self._rows)
+        self.shortlist = np.arange(len(task.pool.rows))
         self.excluded = task.excluded[self._rows]
-        self._scale = task.traffic.population / len(self._rows)
         scorer = self.users.scorer
+        if new_only and not task.pool.new.all():
+            listed = rank(scorer, task.k, excluded=self.excluded).columns
+            self.shortlist = np.union1d(listed[listed >= 0], np.flatnonzero(task.pool.new))
+            self.excluded = self.excluded[:, self.shortlist]
+            scorer = scorer.for_items(self.shortlist)
         self.scores = Stored.of(scorer) if np.prod(scorer.shape) <= _MOST_STORED else scorer
         ranks = np.arange(1, task.k + 1)
         self._by_rank = discount(ranks), np.searchsorted(task.cutoffs, ranks)
-        matched = 1e-30 - np.expm1(-self.users.matches).sum(dtype=np.float64)
-        self._weights = (
-            np.column_stack([1 / ideal_dcg(self.users.matches + 1, cutoff) for cutoff in task.cutoffs]) / matched
-        )
-        lists = rank(self.scores, task.k, excluded=self.excluded)
-        self.free = self.of_lists(lists.columns, lists.scores)
+        matched = 1e-30 - self._visits @ np.expm1(-self.users.matches)
+        ideals = [ideal_dcg(self.users.matches + 1, cutoff) for cutoff in task.cutoffs]
+        self._weights = 1 / (matched * np.column_stack(ideals))
+        self.free_lists = self._ranked(self.scores, task.k)
+        self.free = self.of_lists(self.free_lists.columns, self.free_lists.scores)
 
     @cached_property
     def audiences(self) -> Floats:
-        """The matches that each item is expected to have."""
-        items = np.arange(self.scores.shape[1])
+        """The matches that each item of the shortlist is expected to have; next to none for any other."""
 
         def of_block(block: slice) -> Floats:
             rows = np.arange(block.start, block.stop)
-            scores = self.scores.tiles(rows)(slice(None))
-            chances = self.users.chances_of(scores, rows[:, None], items)
+            chances = self.users.chances_of(self.scores.tiles(rows)(slice(None)), rows[:, None], self.shortlist)
             chances[entry_rows(self.excluded[block]), self.excluded[block].indices] = 0
-            return chances.sum(axis=0, dtype=np.float64, where=~np.isnan(scores))
+            matches: Floats = self._visits[block].astype(np.float32) @ np.nan_to_num(chances, copy=False)
+            return matches
 
-        return self._scale * sum(workers.each(of_block, self._blocks()), np.full(len(items), 1e-12))
+        sums = np.sum(workers.each(of_block, self._blocks()), axis=0, dtype=np.float64)
+        return placed(sums, self.shortlist, len(self.task.pool.rows)) + 1e-12
+
+    def _ranked(self, scores: Product | Stored, length: int) -> Ranked:
+        lists = rank(scores, length, excluded=self.excluded)
+        lists.columns[:] = np.r_[self.shortlist, -1].take(lists.columns)
+        return lists
 
     def priced_lists(self, prices: Prices, length: int) -> tuple[Ranked, Floats]:
         """The sample's true lists, and the unpriced score of each entry."""
-        lists = rank(self.users.priced(self.scores, prices), length, excluded=self.excluded)  # type: ignore[type-var]
-        added = list_products(lists.columns, *self.users.price_columns(prices))
-        return lists, (lists.scores - added) / prices.terms()[0].take(lists.columns)
+        factors = prices.terms()[0]
+        users, items = self.users.price_columns(prices)
+        lists = self._ranked(
+            self.scores.scaled(items=factors[self.shortlist]).plus(users, items[self.shortlist]), length
+        )
+        return lists, (lists.scores - list_products(lists.columns, users, items)) / factors.take(lists.columns)
 
     def of_scorer(self, scorer: Product) -> Outcome:
-        """The outcome of the lists of any scorer of the task's users."""
+        """The outcome of the lists of any scorer of the task's users, if the shortlist is the whole pool."""
         columns = rank(scorer, self.task.k, user_rows=self._rows, excluded=self.excluded).columns
 
         def listed(block: slice) -> Floats:
@@ -107,13 +125,13 @@ class Forecast:
         """The outcome of lists of places in each user's run of pairs."""
 
         def summed(users: slice) -> Floats:
-            sums = np.zeros((self.scores.shape[1], 2 + len(self.task.cutoffs) + GROUPS))
-            by_user = self._weights[users], self.users.groups[users]
+            sums = np.zeros((len(self.task.pool.rows), 2 + len(self.task.cutoffs) + GROUPS))
+            by_user = self._weights[users], self.users.groups[users], self._visits[users]
             add_gains(starts[users], places[users], (columns, chances), self._by_rank, by_user, sums)
             return sums
 
         sums = np.sum(workers.each(summed, workers.blocks(len(places), -(-len(places) // _PARTS))), axis=0)
-        hits, gains, exposure = self._scale * sums[:, :3].T
+        hits, gains, exposure = sums[:, :3].T
         by_group = sums[:, -GROUPS:]
         accuracy = np.column_stack([sums[:, 3:-GROUPS], by_group.sum(axis=1), gains, by_group])
         return Outcome(hits, gains, exposure, accuracy.sum(axis=0), accuracy[self.task.pool.new])

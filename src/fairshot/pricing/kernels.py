@@ -25,17 +25,18 @@ def add_gains(
     places: Ints,
     pairs: tuple[Ints, Floats],
     by_rank: tuple[Floats, Ints],
-    by_user: tuple[Floats, Ints],
+    by_user: tuple[Floats, Ints, Floats],
     sums: Floats,
 ) -> None:
     """Add each listed pair to its item's row of `sums`. `places` are in each user's run of pairs.
 
     A row has the chances, the gains, the exposure, NDCG at each cutoff before k, and NDCG at k by group of users.
-    A rank has its discount and the first cutoff that it counts for. A user has 1 / ideal DCG by cutoff, and a group.
+    A rank has its discount and the first cutoff that it counts for. A user has 1 / ideal DCG by cutoff, a group,
+    and visits.
     """
     columns, chances = pairs
     discounts, bands = by_rank
-    weights, groups = by_user
+    weights, groups, visits = by_user
     last = np.uint64(weights.shape[1] - 1)
     for user in range(len(places)):
         own_group = np.uint64(3) + last + np.uint64(groups[user])
@@ -44,10 +45,11 @@ def add_gains(
                 break
             at = np.uint64(starts[user] + places[user, rank])
             item = np.uint32(columns[at])
-            gain = chances[at] * discounts[rank]
-            sums[item, 0] += chances[at]
+            hits = chances[at] * visits[user]
+            gain = hits * discounts[rank]
+            sums[item, 0] += hits
             sums[item, 1] += gain
-            sums[item, 2] += discounts[rank]
+            sums[item, 2] += discounts[rank] * visits[user]
             sums[item, own_group] += gain * weights[user, last]
             for band in range(np.uint64(bands[rank]), last):
                 sums[item, np.uint64(3) + band] += gain * weights[user, band]

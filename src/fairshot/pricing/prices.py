@@ -25,7 +25,6 @@ from fairshot.pricing.task import Task
 from fairshot.ranking import workers
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
-from fairshot.ranking.tables import Stored
 from fairshot.state import State
 
 _DRAW_WIDTH = 8
@@ -98,9 +97,9 @@ class Scaled:
         users = np.column_stack([self.draws[0], self.leans_under(prices)])
         return users, np.column_stack([self.draws[1] * shifts[:, None], pulls])
 
-    def priced[Scores: (Product, Stored)](self, scores: Scores, prices: Prices) -> Scores:
-        """These users' scores under the prices. With none, each user's order is as it was."""
-        return scores.scaled(items=prices.terms()[0]).plus(*self.price_columns(prices))
+    def priced(self, prices: Prices) -> Product:
+        """These users' scorer under the prices. With none, each user's order is as it was."""
+        return self.scorer.scaled(items=prices.terms()[0]).plus(*self.price_columns(prices))
 
 
 @dataclass(frozen=True)
@@ -120,8 +119,11 @@ class CommonScale(State):
         cls, scorer: Product, task: Task, calibrator: Calibrator, multiplied: bool, leaning: bool
     ) -> tuple[CommonScale, Scaled]:
         """The scale that suits the task's users, and those users on it."""
-        edges = group_edges(row_sizes(task.training.seen))
-        return cls(Standardiser.of(scorer, task), calibrator, multiplied, leaning, edges).apply(scorer, task)
+        edges = group_edges(row_sizes(task.training.seen), task.traffic.visits)
+        standardiser = Standardiser.of(scorer, task)
+        if calibrator.new_share < 1 and not task.pool.new.all():
+            calibrator = calibrator.capped(standardiser(scorer, task), task.traffic.visits)
+        return cls(standardiser, calibrator, multiplied, leaning, edges).apply(scorer, task)
 
     def apply(self, scorer: Product, task: Task) -> tuple[CommonScale, Scaled]:
         """The first users that it is applied to set its units."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from fairshot.arrays import Floats, Sparse
+from fairshot.arrays import Floats, Ints, Sparse
 from fairshot.metrics.validation import GROUPS
 from fairshot.pricing.candidates import CandidateFinder, Candidates
 from fairshot.pricing.forecast import Forecast, Outcome
@@ -55,9 +55,10 @@ class Objective(ABC):
 
 @dataclass(frozen=True)
 class Solution:
-    """Prices, and the outcome of the sample's true lists under them."""
+    """Prices, the sample's true lists under them, and their outcome."""
 
     prices: Prices
+    lists: Ints
     outcome: Outcome
 
 
@@ -109,7 +110,7 @@ class DualSolver:
                 self._candidates = None
             elif np.abs(gaps[:-GROUPS]).mean() < _SETTLED and gaps[-GROUPS:].max() <= 1 - _GROUP_GOAL:
                 break
-        return Solution(self._prices(), self._outcome)
+        return Solution(self._prices(), self._lists[0].columns[:, : self._forecast.task.k], self._outcome)
 
     def _prices(self) -> Prices:
         return replace(self._start, items=self._duals[:-GROUPS] @ self._objective.owners, spared=self._duals[-GROUPS:])

@@ -20,12 +20,14 @@ class Pool:
         rows: Their rows among all items.
         new: Which of them are new.
         popularity: How many users have seen each.
+        dead_stock: Which of them have been listed for long and never sold, if that can be told.
         providers: Providers × pool, with each one's share of each item, if fairness is by provider.
     """
 
     rows: Ints
     new: Flags
     popularity: Ints
+    dead_stock: Flags | None = None
     providers: Sparse | None = None
 
     def owners(self, counted: Flags | None = None) -> Sparse:
@@ -44,14 +46,22 @@ class Traffic:
     Attributes:
         keys: A random number for each of the task's users, which depends on their id alone.
         activity: How active each is: their likes, of which older ones count less if time is in use.
-        population: The number of users with scores of their own, of whom the task's may be a sample.
-        newcomers: The number of users with no history to expect beside them.
+        visits: The lists to expect for each. It is their chance of coming back, times the users that they stand for.
+        newcomers: The lists to expect for users with no history.
     """
 
     keys: Keys
     activity: Floats | Ints
-    population: int
+    visits: Floats
     newcomers: float = 0.0
+
+
+def visitors(visits: Floats, most: int, seed: int) -> tuple[Ints, Floats]:
+    """About `most` users, drawn in proportion to their visits, and the visits that each then stands for."""
+    chances = np.minimum(visits * most / visits.sum(), 1) if most < len(visits) else np.ones(len(visits))
+    rows = np.flatnonzero(np.random.default_rng(seed).random(len(visits)) < chances)
+    weights = visits[rows] / chances[rows]
+    return rows, weights * visits.sum() / weights.sum()
 
 
 @dataclass(frozen=True)
@@ -122,6 +132,6 @@ class Validation:
         """Each user's part in each measure of accuracy, under the base scorer."""
         return self.holdout.by_user(self.task.base)
 
-    def figures(self, scorer: Product) -> dict[str, float]:
+    def figures(self, lists: Product | Ints) -> dict[str, float]:
         """NDCG, and the new items' MDG."""
-        return self.holdout.figures(scorer, self.task.pool.new)
+        return self.holdout.figures(lists, self.task.pool.new)

@@ -59,7 +59,7 @@ def simulate(
     pool: str = "all",
     k: int = 20,
     max_loss: float = 1.0,
-    warm_after: int = 1,
+    warm_after: int | None = None,
     rounds: int = 10,
     seeds: int = 5,
     ignore_column: Sequence[str] = (),

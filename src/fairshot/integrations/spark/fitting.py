@@ -7,6 +7,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from fairshot.data.inputs import Sources
+from fairshot.data.timeline import TimeOptions
 from fairshot.errors import FairshotError
 from fairshot.integrations.spark import frames
 from fairshot.integrations.spark.policy import SparkPolicy, mapped
@@ -17,6 +18,8 @@ from fairshot.policy.fitting.preparation import prepare
 from fairshot.policy.options import FitSettings, Options, possible_methods, reader_of
 from fairshot.policy.policy import Policy
 from fairshot.ranking import workers
+
+_WITH_TIME = "To use them, fit on one machine and call distribute."
 
 
 def fit(
@@ -53,6 +56,10 @@ def fit(
     methods = possible_methods(options.get("method"), {})
     if getattr(model, "label", model) not in (None, "content", "knn") or not methods[0].works_on_a_sample:
         raise FairshotError("On Spark the model is content or knn, and the method opportunity, exposure or none.")
+    if asked := TimeOptions.parse(options).given:
+        raise FairshotError(f"{asked[0]} needs times, which a fit on Spark does not use. {_WITH_TIME}")
+    if frames.headers(interactions, "interactions").find(reader.time) and not options.get("ignore_time"):
+        reader.notes.append(f"The interactions' times are not used. {_WITH_TIME}")
     if (user_vectors is None) != (item_vectors is None) or (user_vectors is None and items is None):
         raise FairshotError("Give a catalogue, user_vectors and item_vectors, or a fitted Spark ALS as the model.")
     tables = [frames.pairs(interactions, "interactions", reader)]

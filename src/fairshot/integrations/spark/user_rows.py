@@ -127,7 +127,7 @@ class UserScoring:
     def of(cls, base: Base, policy: PolicyState, mapping: Floats | None) -> UserScoring:
         nobody = np.arange(0)
         method = replace(policy.method, scorer=policy.method.scorer.for_users(nobody))
-        task = base.job.task(base.model.scorer, base.newcomer, nobody, len(base.scored_rows))
+        task = base.job.task(base.model.scorer, base.newcomer, nobody, base.scored_rows)
         width = method.scorer.users.shape[1]
         return cls(policy.data.items, task, mapping, base.tempering, method if policy.summary.repaired else None, width)
 

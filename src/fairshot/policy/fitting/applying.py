@@ -9,6 +9,7 @@ import numpy as np
 from scipy import sparse
 
 from fairshot.arrays import Ints, sample, with_data
+from fairshot.data.timeline import date_text, duration_text
 from fairshot.errors import FairshotError
 from fairshot.methods import Budget, Diagnostics, FittedMethod, Task
 from fairshot.models import FittedModel
@@ -46,7 +47,7 @@ class Base:
         return Tempering.of(self.model.scorer, self.scored_rows)
 
     def task(self, users: Ints) -> Task:
-        task = self.job.task(self.model.scorer, self.newcomer, users, len(self.scored_rows))
+        task = self.job.task(self.model.scorer, self.newcomer, users, self.scored_rows)
         return replace(task, scorer=self.tempering(task.scorer))
 
     def scorer(self) -> Product:
@@ -129,18 +130,25 @@ def summary_fields(base: Base, fitted: FittedMethod, changed: bool) -> dict[str,
         )
     if unscored := len(job.data.users) - len(base.scored_rows):
         notes.append(f"{unscored:,} users have no vector or no like to go by. They get a newcomer's list.")
+    if job.visits and (share := job.visits.newcomers / (job.visits.newcomers + job.visits.chances.sum())):
+        notes.append(f"Going by the last horizon, {share:.0%} of the users will be newcomers, with no history.")
+    if job.pool.dead_stock is not None and (dead := int(job.pool.dead_stock.sum())):
+        notes.append(f"{dead:,} items were listed long ago and have never sold. They are dead stock, and not promoted.")
     if changed and len(outliers := np.flatnonzero(base.tempering.factors < 1)):
         names = ", ".join(job.data.items.ids.gather(outliers[:5]))
         notes.append(
             f"The scores of {len(outliers):,} items ({names}) swing far further than any other's, and were scaled down."
         )
+    timeline = job.data.timeline
     expected = fitted.diagnostics.expected
     return {
         "method": fitted.settings.label,
         "settings": base.model.settings.model_dump(mode="json") | fitted.settings.model_dump(mode="json"),
+        "now": timeline and date_text(timeline.now),
+        "horizon": timeline and duration_text(timeline.horizon),
         "users": len(job.data.users),
         "interactions": job.data.seen.nnz,
-        "warm_items": int(job.warm.sum()),
+        "warm_items": int((~job.new).sum()),
         "pool_items": len(job.pool.rows),
         "new_items": int(job.pool.new.sum()),
         "notes": notes + fitted.diagnostics.notes,

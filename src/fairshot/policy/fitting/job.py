@@ -11,6 +11,7 @@ from fairshot.data.dataset import Dataset
 from fairshot.methods import Pool, Task, Traffic
 from fairshot.metrics.validation import budget_cutoffs
 from fairshot.models import TrainingSet
+from fairshot.policy.fitting.visits import Visits
 from fairshot.policy.options import Options
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.ties import id_keys
@@ -26,23 +27,39 @@ class Job:
 
     @cached_property
     def warm(self) -> Flags:
-        return self.data.counts >= self.options.warm_after
+        """The items to learn from."""
+        return self.data.counts >= (self.options.warm_after or 1)
+
+    @cached_property
+    def new(self) -> Flags:
+        """The items that may be promoted. With times, a sale does not end that unless `warm_after` says so."""
+        if self.data.timeline is None:
+            return ~self.warm
+        young = self.data.timeline.new_items(self.data.seen)
+        return young & ~self.warm if self.options.warm_after else young
 
     @cached_property
     def pool(self) -> Pool:
-        ranked = ~self.data.facts["retired"].to_numpy()
-        rows = np.flatnonzero(ranked & ~self.warm if self.options.pool == "new" else ranked)
-        providers = self.data.providers.shares[:, rows] if self.data.providers else None
-        return Pool(rows, ~self.warm[rows], self.data.counts[rows], providers)
+        data = self.data
+        ranked = ~data.facts["retired"].to_numpy()
+        rows = np.flatnonzero(ranked & self.new if self.options.pool == "new" else ranked)
+        dead_stock = data.timeline.dead_stock(data.seen)[rows] if data.timeline else None
+        providers = data.providers.shares[:, rows] if data.providers else None
+        return Pool(rows, self.new[rows], data.counts[rows], dead_stock, providers)
 
     @cached_property
     def training(self) -> TrainingSet:
         data = self.data
-        options = self.options
-        quality = data.summed if data.stated_quality is None else data.stated_quality
-        warm_rows = np.flatnonzero(self.warm)
         return TrainingSet(
-            data.likes, data.seen, warm_rows, self.features, quality, options.pool == "all", options.k, options.seed
+            likes=data.likes,
+            seen=data.seen,
+            warm_rows=np.flatnonzero(self.warm),
+            features=self.features,
+            quality=data.summed if data.stated_quality is None else data.stated_quality,
+            ranks_warm=self.options.pool == "all" or bool((self.new & self.warm).any()),
+            k=self.options.k,
+            seed=self.options.seed,
+            timeline=data.timeline,
         )
 
     @cached_property
@@ -50,8 +67,13 @@ class Job:
         return id_keys(self.data.users.ids, "user", self.options.seed)
 
     @cached_property
-    def activity(self) -> Ints:
+    def history_lengths(self) -> Ints:
         return row_sizes(self.data.likes[:, self.training.warm_rows])
+
+    @cached_property
+    def visits(self) -> Visits | None:
+        data = self.data
+        return Visits.expected(data.timeline, data.seen, data.likes) if data.timeline else None
 
     @cached_property
     def owner_ids(self) -> pl.Series:
@@ -60,14 +82,26 @@ class Job:
             return self.data.providers.keys.filter(row_sizes(self.pool.providers) > 0)
         return self.data.items.ids.gather(self.pool.rows)
 
-    def task(self, scorer: Product, newcomer: Product, users: Ints, population: int) -> Task:
-        """The task of some of the `population` of users who have scores of their own."""
+    def traffic(self, users: Ints, scored: Ints) -> Traffic:
+        """Of some of the scored users, who stand for all. With no times, every known user asks for one list."""
+        keys = self.user_keys[users]
+        if (visits := self.visits) is None:
+            lists = np.full(len(users), len(scored) / max(len(users), 1))
+            return Traffic(keys, self.history_lengths[users], lists, len(self.data.users) - len(scored))
+        chances = visits.chances
+        lists = chances[users] * chances[scored].sum() / (chances[users].sum() or 1)
+        return Traffic(
+            keys, visits.activity[users], lists, visits.newcomers + float(chances.sum() - chances[scored].sum())
+        )
+
+    def task(self, scorer: Product, newcomer: Product, users: Ints, scored: Ints) -> Task:
+        """The task of some of the users who have scores of their own."""
         everyone = len(users) == scorer.shape[0]
         return Task(
             scorer if everyone else scorer.for_users(users),
             newcomer,
             self.training if everyone else self.training.for_users(users),
             self.pool,
-            Traffic(self.user_keys[users], self.activity[users], population, len(self.data.users) - population),
+            self.traffic(users, scored),
             budget_cutoffs(self.options.k),
         )

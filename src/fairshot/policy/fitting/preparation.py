@@ -8,25 +8,26 @@ from typing import Unpack
 import numpy as np
 
 from fairshot import progress as bars
-from fairshot.arrays import Ints, pattern, sample
+from fairshot.arrays import Ints, pattern, row_sizes, sample
 from fairshot.data.inputs import Inputs, Sources, read_inputs
+from fairshot.data.timeline import TimeOptions, date_text
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader
 from fairshot.methods import Method, Validation
 from fairshot.metrics.validation import Holdout
-from fairshot.models import FittedModel, Model
+from fairshot.models import FittedModel, Model, Temporal
 from fairshot.models.features.encoders import Features, item_features
 from fairshot.models.supplied import Supplied, SuppliedScorer
 from fairshot.policy.fitting.applying import Base, apply, summary_fields
 from fairshot.policy.fitting.job import Job
-from fairshot.policy.fitting.splitting import FEWEST_MATCHES, HeldOut, hold_out
+from fairshot.policy.fitting.splitting import FEWEST_MATCHES, HeldOut, hold_out, last_horizon
 from fairshot.policy.options import FitOptions, Options, check_names, choose_method, choose_model, possible_methods
 from fairshot.policy.state import PolicyState
 from fairshot.policy.summary import HoldoutChange, Summary
 from fairshot.ranking.scorer import Product, of_offers
 
-_MOST_VALIDATION_USERS = 2**14
-_DEFAULT_MODELS = "content", "als"
+_MOST_USERS = 2**14
+_DEFAULT_MODELS = "temporal", "content", "als"
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,7 @@ class Prepared:
     base: Base
     features: Features
     validation: Validation | None
+    validated_since: str | None
     record: Mapping[str, object]  # What the summary says of the inputs.
 
     def fair(
@@ -56,6 +58,7 @@ class Prepared:
                 items=len(validation.task.pool.rows),
                 slots=validation.holdout.cutoffs[-1],
                 in_sample=validation.in_sample,
+                since=self.validated_since,
             )
         fields = {**dict(options), **self.record, **summary_fields(base, fitted, changed), "holdout": seen}
         owed = np.zeros(len(base.job.owner_ids))
@@ -82,26 +85,33 @@ def prepare(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) ->
             sources,
             ignore_columns=[ignored] if isinstance(ignored, str) else ignored,
             provider=options.provider,
+            timing=TimeOptions.parse(given),
             quality=next(filter(None, (getattr(one, "quality", None) for one in (*methods, *possible))), None),
         )
         job = Job(inputs.data, None, options)
         features, fates = item_features(inputs.columns, job.warm, inputs.data.counts, given.get("semantic"))
         job = replace(job, features=features.matrix)
-    model = possible[0] if own or asked else choose_model(_default_model(job, sources), settings)
+    model = possible[0] if own or asked else _default_model(job, sources, settings, methods)
     _method(given.get("method"), job, model, settings, "scores" in own)
-    held = hold_out(job, inputs.held_out)
-    if sources.holdout is not None and held and not held.given:
+    # Only the user knows which likes their own scorer has not seen.
+    held = None if own and inputs.held_out is not None else last_horizon(job)
+    held = held or hold_out(job, inputs.held_out)
+    if sources.holdout is not None and held and not held.given and not held.forward:
         reader.notes.append(
             "The holdout is too small, or not of the kind that the pool needs, so other likes stood in."
         )
     base, validation = _supplied(inputs, job, held, reader.notes) if own else _trained(model, job, held)
     record = {"model": (own or [model.label])[0], "columns": fates, "integer_ids": inputs.integer_ids}
-    return Prepared(base, features, validation, record | {"read": reader.notes})
+    since = date_text(held.job.data.timeline.now) if held and held.forward and held.job.data.timeline else None
+    return Prepared(base, features, validation, since, record | {"read": reader.notes})
 
 
-def _default_model(job: Job, sources: Sources) -> str:
+def _default_model(job: Job, sources: Sources, settings: Mapping[str, object], methods: list[Method]) -> Model:
+    """`temporal` where there are times, unless a setting shows that the user expects a model with none."""
     needs_content = sources.items is not None and job.options.pool == "new"
-    return "content" if job.features is not None or needs_content else "als"
+    timeless = "content" if job.features is not None or needs_content else "als"
+    others = settings.keys() - {name for one in (Temporal(), *methods) for name in type(one).model_fields}
+    return choose_model("temporal" if job.data.timeline and not others else timeless, settings)
 
 
 def _method(
@@ -109,22 +119,30 @@ def _method(
 ) -> Method:
     method = method or ("opportunity" if job.pool.new.any() else "exposure")
     if not job.pool.new.any() and (job.options.pool == "new" or getattr(method, "label", method) == "opportunity"):
+        cause = f"each of the {len(job.warm):,} has at least {job.options.warm_after or 1} of the interactions"
+        advice = "raise --warm-after"
+        if job.data.timeline:
+            cause = f"each of the {len(job.warm):,} is too old, or past --warm-after"
+            advice = "raise --new-for"
         raise FairshotError(
-            f"There are no new items: each of the {len(job.warm):,} has at least {job.options.warm_after} of the "
-            "interactions. Add the new items to the catalogue or the vectors, or raise --warm-after."
+            f"There are no new items: {cause}. Add the new items to the catalogue or the vectors, or {advice}."
         )
     return choose_method(method, model, settings, by_provider=bool(job.options.provider), from_scores=from_scores)
 
 
 def _holdout(held: HeldOut, scored: Ints, pool_size: int) -> tuple[Ints, Holdout | None]:
-    """A sample of the users, and the holdout of those who have a match."""
+    """A sample of the users, and the holdout of those who have a match. Going forwards, they are those who came."""
     job = held.job
-    users = sample(scored, _MOST_VALIDATION_USERS, job.options.seed)
+    users = sample(
+        scored[row_sizes(held.matches)[scored] > 0] if held.forward else scored, _MOST_USERS, job.options.seed
+    )
     matches, seen = (pairs[users][:, job.pool.rows] for pairs in (held.matches, job.data.seen))
     if not matches.nnz:
         return users, None
-    lengths = np.diff(job.data.seen.indptr)[users]
-    return users, Holdout.of(matches, seen, lengths, job.options.k, pool_size, job.options.seed)
+    if held.forward and job.options.pool == "all":  # The shop's own lists of that day need no scaling.
+        pool_size = len(job.pool.rows)
+    lengths = row_sizes(job.data.seen)
+    return users, Holdout.of(matches, seen, lengths[users], job.options.k, pool_size, job.options.seed)
 
 
 def _validation(held: HeldOut, model: FittedModel, pool_size: int, in_sample: bool) -> Validation | None:
@@ -133,25 +151,28 @@ def _validation(held: HeldOut, model: FittedModel, pool_size: int, in_sample: bo
     if holdout is None:
         return None
     task = replace(base.task(users), cutoffs=holdout.cutoffs)
+    if held.forward:
+        visits = np.full(len(users), np.count_nonzero(row_sizes(held.matches)) / len(users))
+        task = replace(task, traffic=replace(task.traffic, visits=visits))
     return Validation(task, held.matches[users][:, held.job.pool.rows], holdout, in_sample)
 
 
 def _trained(model: Model, job: Job, held: HeldOut | None) -> tuple[Base, Validation | None]:
     """Choose the model's open settings on the held-out likes, then fit it on all."""
-    if not job.activity.any():
+    if not job.history_lengths.any():
         raise FairshotError(
             "No user likes a warm item, so there is nothing to learn from. Lower --warm-after or --min-rating."
         )
     validation = None
-    users, holdout = (
-        _holdout(held, np.flatnonzero(held.job.activity), len(job.pool.rows)) if held else (job.activity, None)
-    )
-    if held and holdout:
+    if held and (sampled := _holdout(held, np.flatnonzero(held.job.history_lengths), len(job.pool.rows)))[1]:
+        users, holdout = sampled
+
+        def validation_score(scorer: Product) -> float:
+            assert holdout
+            return holdout.accuracy(scorer.for_users(users).for_items(held.job.pool.rows))
+
         with bars.stage("Training without the held-out likes"):
-            fitted = model.fit(
-                held.job.training,
-                lambda scorer: holdout.accuracy(scorer.for_users(users).for_items(held.job.pool.rows)),
-            )
+            fitted = model.fit(held.job.training, validation_score)
         validation = _validation(held, fitted, len(job.pool.rows), in_sample=False)
         model = fitted.settings
     with bars.stage("Training"):

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from fairshot.arrays import Flags, Ints, Sparse, column_sizes, entry_rows, kept_entries, sample, within
+from fairshot.arrays import Flags, Ints, Sparse, column_sizes, entry_rows, kept_entries, row_sizes, sample, within
+from fairshot.data.dataset import Dataset
 from fairshot.policy.fitting.job import Job
 
 _MOST_HELD_SHARE = 0.25  # Of the warm items.
@@ -23,11 +24,29 @@ class HeldOut:
     job: Job
     matches: Sparse
     given: bool  # Whether the matches are all the user's holdout's.
+    forward: bool = False  # Whether they are the last horizon's.
 
     @property
     def is_enough(self) -> bool:
         pool = self.job.pool.rows
         return min(len(pool), int(self.job.warm.sum())) >= _FEWEST_ITEMS and self.matches[:, pool].nnz >= FEWEST_MATCHES
+
+
+def last_horizon(job: Job) -> HeldOut | None:
+    """The job as of one horizon ago, and the likes that followed; if there are times, and enough of those likes."""
+    data = job.data
+    if data.timeline is None:
+        return None
+    timeline, seen, likes = data.timeline.before(data.timeline.now - data.timeline.horizon, data.seen, data.likes)
+    # An item with no date that has still not sold may not have been there, and so is left out as a later one.
+    listed = np.full(len(data.items), np.nan) if timeline.listed is None else timeline.listed
+    later = np.where(np.isnan(listed), data.counts == 0, listed >= data.timeline.now)
+    timeline = replace(timeline, listed=np.where(later, data.timeline.now, listed))
+    earlier = replace(data, seen=seen, likes=likes, facts=data.facts.with_columns(retired=later), timeline=timeline)
+    returning = row_sizes(likes)[entry_rows(data.likes)] > 0
+    matches = kept_entries(data.likes, returning & ~within(data.likes, likes))
+    held = HeldOut(replace(job, data=earlier), matches, given=False, forward=True)
+    return held if held.is_enough else None
 
 
 def hold_out(job: Job, given: Sparse | None) -> HeldOut | None:
@@ -37,7 +56,7 @@ def hold_out(job: Job, given: Sparse | None) -> HeldOut | None:
     """
     warm_rows = np.flatnonzero(job.warm)
     new_only = job.options.pool == "new"
-    new_share = np.clip(1 - job.warm.mean(), _LEAST_HELD_SHARE, _MOST_HELD_SHARE) * (not job.warm.all())
+    new_share = np.clip(job.new.mean(), _LEAST_HELD_SHARE, _MOST_HELD_SHARE) * job.new.any()
     count = int((_MOST_HELD_SHARE if new_only else new_share) * len(warm_rows))
     choices: list[tuple[Ints, Sparse | None]] = [(sample(warm_rows, min(count, _MOST_HELD), job.options.seed), None)]
     if given is not None:
@@ -75,8 +94,9 @@ def _smaller(job: Job, seen: Flags, liked: Flags, ranked: Flags) -> Job:
     """The job on some entries of the data. Items whose matches are not known are retired from it."""
     data = job.data
     facts = data.facts.select(pl.exclude("^other_.*$")).with_columns(retired=~ranked)
-    smaller = replace(data, seen=kept_entries(data.seen, seen), likes=kept_entries(data.likes, liked), facts=facts)
-    return replace(job, data=smaller)
+    timeline = data.timeline and replace(data.timeline, times=data.timeline.times[seen], listed=None)
+    pairs = kept_entries(data.seen, seen), kept_entries(data.likes, liked)
+    return replace(job, data=Dataset(data.users, data.items, *pairs, facts, timeline))
 
 
 def _flags(rows: Ints, job: Job) -> Flags:

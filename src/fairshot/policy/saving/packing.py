@@ -15,6 +15,7 @@ from pydantic import TypeAdapter
 from fairshot.arrays import Arrays, Flags, Floats, Ints, Sparse, kept_entries, pattern, within
 from fairshot.data.dataset import Dataset
 from fairshot.data.ids import Vocabulary
+from fairshot.data.timeline import Timeline
 from fairshot.methods import FittedMethod
 from fairshot.models import FittedModel
 from fairshot.models.features.encoders import Encoder, Features
@@ -40,6 +41,7 @@ class Packed(State):
     scored_rows: Ints
     method: FittedMethod
     owed: Floats
+    timeline: Timeline | None = None
 
 
 def pack(policy: PolicyState) -> tuple[Any, dict[str, Callable[[Path], object]]]:
@@ -48,7 +50,7 @@ def pack(policy: PolicyState) -> tuple[Any, dict[str, Callable[[Path], object]]]
     liked = np.ones(data.seen.nnz, bool) if data.likes.nnz == data.seen.nnz else within(data.seen, data.likes)
     fitted = policy.model, policy.newcomer, policy.scored_rows, policy.method, policy.owed
     arrays: Arrays = {}
-    saved = Packed(data.seen, liked, policy.features.matrix, *fitted).save(arrays, "policy")
+    saved = Packed(data.seen, liked, policy.features.matrix, *fitted, data.timeline).save(arrays, "policy")
     contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
     return saved, {
         "arrays": partial(safetensors.numpy.save_file, contiguous),
@@ -80,8 +82,9 @@ def unpack(version: int, summary: Summary, saved: Any, files: dict[str, Path]) -
     _require(users.dtype == items["item_id"].dtype == pl.String)
     _require(rows.ndim == 1 and rows.dtype.kind == "i" and bool(np.all((rows >= 0) & (rows < len(users)))))
     _require(packed.features is None or packed.features.shape[0] == items.height)
+    _require(packed.timeline is None or packed.timeline.times.shape == (seen.nnz,))
     likes = pattern(seen if packed.liked.all() else kept_entries(seen, packed.liked.astype(bool)))
-    data = Dataset(Vocabulary(users), Vocabulary(items["item_id"]), seen, likes, items.drop("item_id"))
+    data = Dataset(Vocabulary(users), Vocabulary(items["item_id"]), seen, likes, items.drop("item_id"), packed.timeline)
     features = Features(packed.features, _ENCODERS.validate_json(files["encoders"].read_bytes()))
     policy = PolicyState(summary, data, features, packed.model, packed.newcomer, rows, packed.method, packed.owed)
     pool_rows = policy.job.pool.rows

@@ -1,6 +1,7 @@
 """The tables of an update, read and joined to what a policy already knows."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import date
 
 import numpy as np
 import polars as pl
@@ -12,6 +13,8 @@ from fairshot.data.dataset import Dataset
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.inputs import item_facts, joined_note
 from fairshot.data.interactions import Ids, Pairs, read_feedback, read_ids
+from fairshot.data.timeline import TimeOptions, date_text
+from fairshot.data.timestamps import advance, merged_timeline
 from fairshot.data.vectors import Vectors, VectorSource, read_side
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader, Reading, Source
@@ -33,6 +36,7 @@ class UpdateOptions(Reading, Working, total=False):
         restore: Retired items to bring back.
         feedback: New interactions.
         shown: Lists that were shown, for `exposure` to carry over what is owed.
+        as_of: The moment to move the clock on to. By default that of the last feedback.
         semantic: The folder of the sentence model, if the fit had it from one.
     """
 
@@ -43,6 +47,7 @@ class UpdateOptions(Reading, Working, total=False):
     restore: Ids | None
     feedback: Source | None
     shown: Source | None
+    as_of: str | date | None
     semantic: str | None
 
 
@@ -69,7 +74,14 @@ def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) ->
     source = item_vectors if own else catalogue
     items = Vocabulary.of(old.items.ids, *([source.ids] if source else []))
     users = Vocabulary.of(old.users.ids, *([user_vectors.ids] if user_vectors else []))
-    feedback = None if (table := options.get("feedback")) is None else read_feedback(reader, table, {"item": items.ids})
+    feedback = None
+    if (table := options.get("feedback")) is not None:
+        feedback = read_feedback(reader, table, {"item": items.ids}, timed=old.timeline is not None)
+    now = TimeOptions.parse(options).now
+    if old.timeline:
+        now, feedback = advance(old.timeline, feedback, now, reader.notes)
+    elif now is not None:
+        raise FairshotError("--as-of moves the clock on, but this policy was fitted without times.")
     if feedback:
         users = Vocabulary.of(users.ids, feedback.users.ids)
         if not own and not policy.summary.columns:  # With no catalogue, the interactions say which items there are.
@@ -108,6 +120,9 @@ def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) ->
     facts = facts[pl.Series(origins).replace(-1, None)].with_columns(retired=retired)
     reader.notes.append(f"Added {len(items) - len(item_rows):,} items and {len(users) - len(user_rows):,} users.")
     data = Dataset(users, items, seen, likes, facts)
+    if now is not None:
+        data = replace(data, timeline=merged_timeline(old, data, feedback, now, catalogue))
+        reader.notes.append(f"Now is {date_text(now)}.")
     return UpdatedInputs(
         data, features, Changes(user_rows, item_rows, old_likes, described), user_vectors, item_vectors
     )

@@ -23,7 +23,7 @@ from fairshot.policy.state import PolicyState
 from fairshot.policy.updating.inputs import UpdateOptions, read_changes
 
 _SHOWN_REMEMBERED = 1000
-_CHANGES = "items", "item_vectors", "user_vectors", "retire", "restore", "feedback", "shown"
+_CHANGES = "items", "item_vectors", "user_vectors", "retire", "restore", "feedback", "shown", "as_of"
 
 
 def updated(policy: PolicyState, options: UpdateOptions) -> PolicyState:
@@ -32,7 +32,9 @@ def updated(policy: PolicyState, options: UpdateOptions) -> PolicyState:
     min_rating = summary.min_rating if options.get("min_rating") is None else options["min_rating"]
     reader = reader_of({**options, "min_rating": min_rating}, UpdateOptions)
     if all(options.get(name) is None for name in _CHANGES):
-        raise FairshotError("There is nothing to update. Give --items, --feedback, --retire, --shown or vectors.")
+        raise FairshotError(
+            "There is nothing to update. Give --items, --feedback, --retire, --shown, --as-of or vectors."
+        )
     with bars.stage("Reading"):
         today = read_changes(policy, reader, options)
         shown = options.get("shown")

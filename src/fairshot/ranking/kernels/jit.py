@@ -9,8 +9,6 @@ from typing import Any, cast
 import numba
 import numpy as np
 
-import fairshot
-
 # Gives a value one integer type, so that a helper is compiled once however it is called.
 as_index = cast(Callable[[Any], int], np.intp)
 
@@ -18,8 +16,9 @@ as_index = cast(Callable[[Any], int], np.intp)
 @cache
 def _sources_checksum() -> str:
     """Of the release, this folder, and every other file that compiles anything."""
-    checksum = zlib.crc32(fairshot.__version__.encode())
-    for path in sorted(Path(fairshot.__file__).parent.rglob("*.py")):
+    package = Path(__file__).parents[2]
+    checksum = zlib.crc32((package / "__init__.py").read_bytes())
+    for path in sorted(package.rglob("*.py")):
         source = path.read_bytes()
         if path.parent == Path(__file__).parent or __name__.encode() in source:
             checksum = zlib.crc32(source, checksum)

@@ -140,12 +140,15 @@ def read_inputs(
     elif policy:
         training = _TrainingCounts.of_policy(policy, vocabulary)
 
-    warm_after = options.get("warm_after") or (policy.summary.warm_after if policy else 1)
+    warm_after = options.get("warm_after") or (policy and policy.summary.warm_after) or 1
+    new = training.popularity < warm_after if training else None
+    if policy and policy.summary.now and not (history or options.get("warm_after")):
+        new = np.r_[policy.state.job.new, True][policy.state.data.items.rows(vocabulary.ids)]
     items = AuditedItems(
         vocabulary,
         counted=counted.rows(vocabulary.ids) >= 0,
         whole_catalogue=bool(policy or catalogue or history),
-        new=training.popularity < warm_after if training else None,
+        new=new,
         titles=catalogue.titles(vocabulary) if catalogue else None,
         groups=catalogue.labels(group, vocabulary) if catalogue and (group := options.get("group")) else None,
         providers=_providers(options.get("provider"), catalogue, policy, vocabulary),

@@ -40,6 +40,8 @@ def fit_tables(summary: Summary) -> list[TextTable]:
         tables.append(_table(title, summary.expected, True, note * ("mdg_all" in summary.expected.before)))
     if held := summary.holdout:
         what = "warm items, in-sample, which flatters the base" if held.in_sample else "items with held-out likes"
+        if held.since:
+            what = f"items, with the likes since {held.since}" + ", in-sample" * held.in_sample
         slots = f" ({held.slots} slots stand for {summary.k})" if held.slots != summary.k else ""
         tables.append(_table(f"Seen in the fit on {held.items:,} {what}{slots}", held, summary.repaired, note))
     return tables

@@ -85,7 +85,7 @@ def _cell(pairs: pl.DataFrame, run: int, width: int, ks: tuple[int, ...]) -> Ite
             scorers[f"twix, {objective}"] = (
                 TWIX.parse({"factors": width, "objective": objective}).fit(replace(training, k=k)).scorer
             )
-        prepared = prepare(Reader(), sources, k=k, protect="mean", seed=run, model=ALS(factors=width))
+        prepared = prepare(Reader(), sources, k=k, protect="mean", ignore_time=True, seed=run, model=ALS(factors=width))
         policy = prepared.fair("exposure", max_loss=_EXPOSURE_BUDGET)
         rows = policy.ranker.scorer_rows(np.arange(len(data.users)), policy.job.user_keys)
         scorers["als, exposure"] = policy.method.scorer.for_users(rows)

@@ -36,7 +36,7 @@ _SWEEPS = {
     "scale": ("beta", np.linspace(1, 5, 9)),
     "gen": ("alpha", np.linspace(40, 360, 9)),
 }
-_OPTIONS: FitSettings = {"pool": "new", "k": 100, "protect": "mean"}
+_OPTIONS: FitSettings = {"pool": "new", "k": 100, "protect": "mean", "ignore_time": True}
 
 
 @dataclass(frozen=True)
