@@ -19,7 +19,7 @@ def audits(
     interactions: object, truth: object, auditing: dict | None = None, **options: object
 ) -> tuple[fairshot.Audit, fairshot.Audit, str]:
     start = time.perf_counter()
-    policy = fairshot.fit(interactions, **options)
+    policy = fairshot.fit(interactions, ignore_time=True, protect="mean", **options)
     seconds = f"{time.perf_counter() - start:.1f} s"
     before, after = (
         fairshot.audit(one.recommend(), truth=truth, policy=policy, **auditing or {}) for one in (policy.base, policy)
@@ -83,7 +83,9 @@ def mixed(data: Path) -> None:
 def batches(data: Path) -> None:
     row("batch", "listed so far", "NDCG kept")
     truth, listed = data / "ml-100k/test.csv", set()
-    policy = fairshot.fit(data / "ml-100k/interactions.csv", model="als", k=15, max_loss=25)
+    policy = fairshot.fit(
+        data / "ml-100k/interactions.csv", model="als", k=15, max_loss=25, ignore_time=True, protect="mean"
+    )
     base = fairshot.audit(policy.base.recommend(), truth=truth)
     for batch in range(1, 11):
         lists = policy.recommend()
@@ -103,7 +105,13 @@ def update(data: Path) -> None:
         ("items", pl.read_csv(folder / "items.csv"), {}),
     ):
         fit = partial(
-            fairshot.fit, folder / "interactions.csv", holdout=folder / "holdout.csv", pool="new", k=100, **others
+            fairshot.fit,
+            folder / "interactions.csv",
+            holdout=folder / "holdout.csv",
+            pool="new",
+            k=100,
+            protect="mean",
+            **others,
         )
         half = fit(**{side: table.filter(~late)})
         for name, work, rows in ("fit with all", fit, table), ("half added", half.updated, table.filter(late)):

@@ -84,7 +84,19 @@ def measure(name: str, inputs: list[object], truth: Path, scratch: Path) -> None
     policy, lists, base = scratch / "policy", scratch / "lists.csv", {}
     for method in ("none", "opportunity"):
         costs = [
-            command("fit", *inputs, "--pool", "new", "--method", method, "--out", policy),
+            command(
+                "fit",
+                *inputs,
+                "--pool",
+                "new",
+                "--protect",
+                "mean",
+                "--ignore-time",
+                "--method",
+                method,
+                "--out",
+                policy,
+            ),
             command("recommend", policy, "--out", lists),
         ]
         audit = fairshot.audit(lists, truth=truth, progress=False)

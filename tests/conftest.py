@@ -8,7 +8,7 @@ from hypothesis import settings
 
 import fairshot
 from fairshot.cli.main import main
-from fairshot.workflows.generated import generate_shop
+from fairshot.workflows.generated import generate_shop, in_time
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -45,6 +45,11 @@ def shared():
 @pytest.fixture(scope="session")
 def shop():
     return generate_shop(users=1200, items=700, seed=1)
+
+
+@pytest.fixture(scope="session")
+def timed_shop():
+    return in_time(generate_shop(users=1500, items=900, seed=1))
 
 
 @pytest.fixture(scope="session")

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import numpy as np
 import polars as pl
 import pytest
 from manual import ROOT, examples
@@ -21,6 +22,9 @@ from fairshot.workflows.generated import generate_shop
 
 SHOP = generate_shop(users=400, items=400, seed=2)
 LATE = SHOP.truth["item_id"].unique().sort().head(20).implode()
+TIMED = SHOP.interactions.with_columns(
+    timestamp=1.7e9 + np.random.default_rng(0).uniform(0, 3e7, SHOP.interactions.height)
+)
 PAIR = ["user_id", "item_id"]
 
 # The manual's model and method, which live outside the package.
@@ -33,14 +37,17 @@ ALL_METHODS = METHODS | {"own": OWN["Centred"]}
 
 @pytest.mark.parametrize(
     ("model", "pool"),
-    [*((model, "new") for model in ALL_MODELS), *((model, "all") for model in ("content", "als", "heater", "own"))],
+    [
+        *((model, "new") for model in ALL_MODELS),
+        *((model, "all") for model in ("temporal", "content", "als", "heater", "own")),
+    ],
 )
 def test_every_model_works_with_every_method_and_can_be_saved_and_updated(model, pool, tmp_path):
     neural = issubclass(ALL_MODELS[model], Neural) and need("torch")
     settings = {"epochs": 6, "factors": 16} if neural else {"epochs": 40} if model in ("mf", "twix") else {}
     late = pl.col("item_id").is_in(LATE)
     with workers.using(1):
-        sources = Sources(SHOP.interactions, SHOP.items.filter(~late))
+        sources = Sources(TIMED if model == "temporal" else SHOP.interactions, SHOP.items.filter(~late))
         prepared = prepare(Reader(), sources, pool=pool, k=10, max_loss=5, model=ALL_MODELS[model](**settings))
         policies = {name: fairshot.Policy(prepared.fair(method())) for name, method in ALL_METHODS.items()}
     for method, policy in policies.items():

@@ -81,6 +81,7 @@ def functions(shop, policy, tmp_path_factory):
     (folder / "artists.dat").write_text("id\tname\turl\tpictureURL\n2\tA\tu\tp\n")
     return {
         "audit": lambda: fairshot.audit(lists, **judged),
+        "backtest": lambda: refusal(fairshot.backtest, likes, out=folder / "backtest"),
         "cold_split": lambda: fairshot.cold_split(likes),
         "compare": lambda: fairshot.compare([lists, lists], **judged),
         "demo": lambda: refusal(fairshot.demo, folder),

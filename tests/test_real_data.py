@@ -8,6 +8,7 @@ import polars as pl
 import pytest
 
 import fairshot
+from fairshot.metrics.ndcg import ideal_dcg
 from fairshot.workflows.studies.published import ZHU, ZHU_KEYS
 
 MODELS = "heater", "dropoutnet", "deepmusic"
@@ -15,7 +16,7 @@ MODELS = "heater", "dropoutnet", "deepmusic"
 
 def fair_audits(interactions, truth, k=100, least=0.985, **options):
     """The audits of the base and the fair lists, once those are seen to keep their accuracy."""
-    policy = fairshot.fit(interactions, pool="new", k=k, **options)
+    policy = fairshot.fit(interactions, pool="new", k=k, **{"protect": "mean"} | options)
     before, after = (fairshot.audit(one.recommend(), truth=truth) for one in (policy.base, policy))
     for cutoff in {min(cutoff, k) for cutoff in (5, 15, 30, 100)}:
         assert after[f"ndcg@{cutoff}"] >= least * before[f"ndcg@{cutoff}"]
@@ -42,6 +43,21 @@ def test_the_base_is_the_papers_table_2_and_the_worst_off_gain(model, movielens)
     assert [before[key] for key in ZHU_KEYS] == pytest.approx(ZHU["ML1M", model, "none"], abs=2e-4)
     assert after["mdg_min10"] >= 0.028
     assert after["mdg_zero_share"] <= 0.005
+
+
+@pytest.mark.parametrize("model", MODELS)
+def test_by_default_all_gain_together_and_every_fifth_keep_to_the_budget(model, movielens):
+    inputs = movielens(model)
+    before, after = fair_audits(**inputs, protect="everyone")
+    truth = pl.read_csv(inputs["truth"], infer_schema=False)
+    users = truth["user_id"].value_counts(name="matches").sort("user_id")
+    lengths = pl.read_csv(inputs["interactions"], infer_schema=False)["user_id"].value_counts()
+    order = users.join(lengths, on="user_id", how="left", maintain_order="left")["count"].arg_sort().to_numpy()
+    ideal = ideal_dcg(users["matches"].to_numpy(), 100)
+    assert after.by_user[100] @ ideal >= 0.99 * before.by_user[100] @ ideal
+    for fifth in np.array_split(order, 5):
+        assert after.by_user[100][fifth].sum() >= 0.97 * before.by_user[100][fifth].sum()
+    assert after["mdg_min10"] >= (0.025 if model == "heater" else 0.022)
 
 
 def test_the_catalogue_buys_fairness_at_no_loss(movielens, shared):
@@ -110,7 +126,9 @@ def test_items_added_by_an_update_fare_as_in_a_fit_with_all(shared):
     items, new = pl.read_csv(folder / "items.csv"), np.unique(pl.read_csv(folder / "test.csv")["item_id"])
     late = pl.col("item_id").is_in(np.random.default_rng(0).permutation(new)[: len(new) // 2])
     whole, half = (
-        fairshot.fit(folder / "interactions.csv", items=part, holdout=folder / "holdout.csv", pool="new", k=100)
+        fairshot.fit(
+            folder / "interactions.csv", items=part, holdout=folder / "holdout.csv", pool="new", k=100, protect="mean"
+        )
         for part in (items, items.filter(~late))
     )
     fitted, updated = (

@@ -10,7 +10,7 @@ import fairshot
 def measured(shared):
     def measured(**options):
         folder = shared / "data" / "ml-100k"
-        policy = fairshot.fit(folder / "interactions.csv", k=15, **options)
+        policy = fairshot.fit(folder / "interactions.csv", k=15, ignore_time=True, protect="mean", **options)
         return policy, *(
             fairshot.audit(one.recommend(), truth=folder / "test.csv", policy=policy) for one in (policy.base, policy)
         )

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from fairshot.reports.audit import audit as audit
     from fairshot.reports.compare import Comparison as Comparison
     from fairshot.reports.compare import compare as compare
+    from fairshot.workflows.backtest import backtest as backtest
     from fairshot.workflows.demo import demo as demo
     from fairshot.workflows.references import reference_lists as reference_lists
     from fairshot.workflows.run import Run as Run
@@ -44,6 +45,7 @@ _NAMES = {
     "ranking.engine": "top_k",
     "reports.audit": "Audit audit",
     "reports.compare": "Comparison compare",
+    "workflows.backtest": "backtest",
     "workflows.demo": "demo",
     "workflows.references": "reference_lists",
     "workflows.run": "Run run",

@@ -127,7 +127,7 @@ def test_a_strength_that_leaves_more_unfairness_is_not_taken():
 def outcome(*parts):
     """Of new items with these parts in every measure."""
     by_item = np.tile(np.array(parts)[:, None], 7)
-    return Outcome(None, None, None, by_item.sum(axis=0), by_item)
+    return Outcome(None, None, None, by_item, np.ones(len(parts), bool))
 
 
 def test_the_budget_by_hand():
@@ -146,16 +146,16 @@ def test_whom_the_budget_protects():
 
 def test_a_measured_cost_corrects_the_forecast_unless_it_is_noise():
     free, priced = outcome(0.5, 0.5), outcome(0.49, 0.5)
-    assert CostModel().corrected(free, priced, 0.02, 0, False).ratio == pytest.approx(2)
-    assert CostModel().corrected(free, priced, 0.02, 0.05, False).ratio == pytest.approx(1, abs=0.02)
-    assert CostModel().corrected(free, priced, 0.007, 0, False).ratio == pytest.approx(0.7)
-    assert CostModel().corrected(free, priced, 0.007, 0, True).ratio == pytest.approx(1)
+    assert CostModel().corrected(free, priced, 0.02, 0, False).bias == pytest.approx(1)
+    assert CostModel().corrected(free, priced, 0.02, 0.05, False).bias == pytest.approx(0, abs=0.02)
+    assert CostModel().corrected(free, priced, 0.007, 0, False).bias == pytest.approx(-0.3)
+    assert CostModel().corrected(free, priced, 0.007, 0, True).bias == pytest.approx(0)
 
 
-def test_a_clear_loss_counts_though_none_was_forecast():
-    free = outcome(1.0)
-    priced = outcome(0.9999)
-    assert CostModel().corrected(free, priced, 0.05, 0.005, False).cost(free, priced) == pytest.approx(0.04)
+@pytest.mark.parametrize("forecast", [0.0001, 0, -0.02])
+def test_a_clear_loss_counts_though_none_was_forecast(forecast):
+    free, priced = outcome(0.5, 0.5), outcome(0.4, 0.6 - forecast)
+    assert CostModel().corrected(free, priced, 0.05, 0.005, False).cost(free, priced).min() >= 0.04 - 1e-9
 
 
 def test_the_worst_loss_of_newcomers_by_hand():

@@ -18,7 +18,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 for _command in (
-    *(making.demo, making.run, making.fit, making.update),
+    *(making.demo, making.run, making.fit, making.backtest, making.update),
     *(using.recommend, using.explain, using.export, using.serve),
     *(judging.audit, judging.compare),
     *(research.dataset, research.split, research.reference, research.reproduce, research.simulate),

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Any
 
+from typer import Option
+
 import fairshot
 from fairshot.cli import options as shared
 from fairshot.cli.options import FittingFlags, ReadingFlags, WorkingFlags, file, folder, with_options
@@ -51,6 +53,22 @@ def fit(
     policy.save(out)
     show_fit(policy.summary)
     show(["", f"Saved the policy in {out}."])
+
+
+@with_options(FittingFlags, WorkingFlags, ReadingFlags)
+def backtest(
+    interactions: shared.Interactions,
+    out: Annotated[Path, folder("The folder for report.html, results.csv, tables and figures.")],
+    windows: Annotated[int, Option(help="How many of the last horizons to replay.")] = 3,
+    **options: Any,
+) -> None:
+    """Replay the last few horizons, to see what fairshot would have done and which budget to choose.
+
+    Example: fairshot backtest orders.csv --items products.csv --out backtest
+    """
+    from fairshot.cli.printing import show_findings
+
+    show_findings(fairshot.backtest(interactions, out=out, windows=windows, **options), out)
 
 
 @with_options(WorkingFlags, ReadingFlags)

@@ -63,8 +63,9 @@ def split(
     parts.save(out)
     show(
         [
+            *parts.notes,
             f"Wrote {len(parts.interactions):,} rows to train on, "
-            f"{len(parts.holdout):,} held out and {len(parts.test):,} to test, in {out}."
+            f"{len(parts.holdout):,} held out and {len(parts.test):,} to test, in {out}.",
         ]
     )
 

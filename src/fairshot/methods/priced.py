@@ -113,8 +113,9 @@ class FittedPrices(FittedMethod):
         scale, users = self._scaled(scorer, validation.task, budget)
         forecast = Forecast(users, validation.task, new_only=self.settings.prices_new_only, everyone=True)
         before = validation.holdout.by_user(forecast.free_lists.columns)
-        level = before[:, len(validation.task.cutoffs) - 1].mean() / (forecast.free.accuracy[-GROUPS - 2] + 1e-30)
-        costs = replace(self.costs, level=1.0 if validation.in_sample else level)
+        costs = self.costs
+        if validation.task.training.timeline and not validation.in_sample:
+            costs = replace(costs, ndcg=before[:, : len(validation.task.cutoffs)].mean(axis=0))
 
         def measured(solution: Solution) -> CostModel:
             after = validation.holdout.by_user(solution.lists)
@@ -143,13 +144,15 @@ class FittedPrices(FittedMethod):
             )
         solution = best.result[0]
         free = forecast.free
+        ndcg = free.accuracy if self.costs.ndcg is None else self.costs.ndcg
 
         def figures(outcome: Outcome, prices: Floats, kept: Floats | float | None = None) -> Figures:
             objective.observe(prices)
             kept = 1 - self.costs.cost(free, outcome) if kept is None else kept
-            accuracy = free.accuracy * np.minimum(self.costs.level * kept, 1 / np.clip(free.accuracy, 1e-30, 1))
-            by_cutoff = zip(task.cutoffs, accuracy.tolist(), strict=False)
-            return {f"ndcg@{cutoff}": value for cutoff, value in by_cutoff} | objective.figures(outcome)
+            by_cutoff = zip(task.cutoffs, ndcg, np.broadcast_to(kept, len(free.accuracy)), strict=False)
+            return {f"ndcg@{cutoff}": float(value * share) for cutoff, value, share in by_cutoff} | objective.figures(
+                outcome
+            )
 
         unpriced = scale.no_prices().items
         # The model would overrate its own reordering, so the base's accuracy comes from the measured gain.

@@ -68,9 +68,8 @@ class StrengthMethod(Method):
         calibrator, _ = calibrate(held.base, validation)
         forecast = _forecast(held, calibrator)
         loss, _ = relative_loss(validation.base_by_user, validation.holdout.by_user(best.result))
-        costs = CostModel(
-            ratio=np.maximum(loss, 0) / np.maximum(forecast.of_scorer(best.result).loss(forecast.free), 1e-4)
-        )
+        outcome = forecast.of_scorer(best.result)
+        costs = CostModel(bias=(np.maximum(loss, 0) - outcome.loss(forecast.free)) / outcome.change(forecast.free))
         fitted = FittedStrength(method, task.base, best.strength, calibrator, costs).checked(task, budget)
         frontier = [validation.figures(attempt.result) for attempt in made]
         diagnostics = replace(fitted.diagnostics, frontier=frontier, validated=validation.figures(best.result))

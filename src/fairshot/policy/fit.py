@@ -3,11 +3,10 @@
 from typing import Unpack
 
 from fairshot import progress as bars
-from fairshot.data.inputs import Sources
 from fairshot.io.frames import kind_of
 from fairshot.io.reader import Source
 from fairshot.policy.fitting.preparation import prepare
-from fairshot.policy.options import FitOptions, reader_of
+from fairshot.policy.options import FitOptions, reader_of, sources_of
 from fairshot.policy.policy import Policy
 from fairshot.ranking import workers
 
@@ -20,7 +19,6 @@ def fit(interactions: Source, **options: Unpack[FitOptions]) -> Policy:
         **options: See `FitOptions`.
     """
     reader = reader_of(options, FitOptions)
-    tables = (options.get(name) for name in ("items", "user_vectors", "item_vectors", "scores", "holdout"))
     with workers.using(options.get("threads")), bars.showing(options.get("progress", True)):
-        prepared = prepare(reader, Sources(interactions, *tables), **options)  # type: ignore[arg-type]
+        prepared = prepare(reader, sources_of(interactions, options), **options)
         return Policy(prepared.fair(options.get("method"), options.get("set")), kind_of(interactions) or "polars")

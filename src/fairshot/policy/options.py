@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal, TypedDict, cast
 
 from pydantic import Field, NonNegativeInt, PositiveInt
 
+from fairshot.data.inputs import Sources
 from fairshot.data.vectors import VectorSource
 from fairshot.errors import FairshotError, unknown
 from fairshot.io.limits import LONGEST_LIST
@@ -111,6 +112,12 @@ def reader_of(options: Mapping[str, Any], kind: type, *, strict: bool = True) ->
     for name in options.keys() - kind.__annotations__.keys():
         raise unknown("option", name, kind.__annotations__)
     return Reader(**{name: options[name] for name in Reading.__annotations__ if name in options}, strict=strict)
+
+
+def sources_of(interactions: Source, options: FitOptions) -> Sources:
+    """The tables among a fit's keywords."""
+    vectors = options.get("user_vectors"), options.get("item_vectors")
+    return Sources(interactions, options.get("items"), *vectors, options.get("scores"), options.get("holdout"))
 
 
 def _configured[Kind: Estimator](

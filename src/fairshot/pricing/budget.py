@@ -51,17 +51,17 @@ class CostModel(State):
     gain: Floats | float = 0.0  # Of the free lists over the base's, as measured.
     gain_error: Floats | float = 0.0
     item_error: float = 0.0  # The relative error of one new item's expected matches.
-    ratio: Floats | float = 1.0  # The true cost over the forecast.
-    ratio_error: Floats | float = 0.0
-    level: float = 1.0  # The true NDCG over the forecast.
+    bias: Floats | float = 0.0  # The true loss less the forecast, in units of the size of the change.
+    bias_error: Floats | float = 0.0
+    ndcg: Floats | None = None  # By cutoff, of the free lists in the last horizon. It beats the forecast as a guide.
 
     def cost(self, free: Outcome, priced: Outcome) -> Floats:
         """What the priced lists are expected to lose."""
-        return self.ratio * priced.loss(free)
+        return priced.loss(free) + self.bias * priced.change(free)
 
     def noise(self, free: Outcome, priced: Outcome) -> Floats:
         """The standard error of that. New items' errors are independent, so it grows as fewer carry the change."""
-        spread: Floats = np.sqrt(np.square(priced.new_accuracy - free.new_accuracy).sum(axis=0))
+        spread: Floats = np.sqrt(np.square((priced.by_item - free.by_item)[free.new]).sum(axis=0))
         return self.item_error * spread / (free.accuracy + 1e-30)
 
     def used(self, budget: Budget, free: Outcome, priced: Outcome) -> Floats:
@@ -69,19 +69,20 @@ class CostModel(State):
 
         It is at most 1 when the gain, less the cost and a margin for the noise in both, stays within the limit.
         """
-        cost_error = np.hypot(_STANDARD_ERRORS * self.noise(free, priced), self.ratio_error * priced.loss(free))
+        cost_error = np.hypot(_STANDARD_ERRORS * self.noise(free, priced), self.bias_error * priced.change(free))
         spent = (1 + self.gain) * self.cost(free, priced) + np.hypot(self.gain_error, cost_error) - self.gain_error
         used: Floats = spent / np.maximum(budget.limits(len(spent)) + self.gain - self.gain_error, 1e-12)
         return used
 
     def corrected(self, free: Outcome, priced: Outcome, loss: Floats, error: Floats, in_sample: bool) -> CostModel:
         """With its forecast drawn towards a measured loss, as far as the noise in items and in users permits."""
-        forecast = np.maximum(priced.loss(free), 1e-4)
-        variance = (self.noise(free, priced) ** 2 + error**2) / forecast**2
+        forecast = priced.loss(free)
+        size = priced.change(free)
+        variance = (self.noise(free, priced) ** 2 + error**2) / size**2
         weight = _PRIOR_SPREAD**2 / (_PRIOR_SPREAD**2 + variance)
-        ratio = 1 + weight * (loss / forecast - 1)
+        excess = (loss - forecast) / size
         # However small the forecast, a loss that is clearly there counts.
-        ratio = np.maximum(ratio, loss / forecast - _STANDARD_ERRORS * np.sqrt(variance))
+        bias = np.maximum(weight * excess, excess - _STANDARD_ERRORS * np.sqrt(variance))
         # Promotion looks cheaper than it is among new items whose matches the scorer remembers.
-        least = 1 if in_sample and len(free.new_accuracy) else 1 - _PRIOR_SPREAD
-        return replace(self, ratio=np.maximum(ratio, least), ratio_error=weight * error / forecast)
+        least = 0 if in_sample and free.new.any() else -_PRIOR_SPREAD * np.maximum(forecast, 0) / size
+        return replace(self, bias=np.maximum(bias, least), bias_error=weight * error / size)

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fairshot.arrays import Floats, Ints, entry_rows, placed
+from fairshot.arrays import Flags, Floats, Ints, entry_rows, placed
 from fairshot.metrics.hits import discount
 from fairshot.metrics.ndcg import ideal_dcg
 from fairshot.metrics.validation import GROUPS
@@ -24,6 +24,7 @@ _MOST_SLOTS = 2**22
 _MOST_STORED = 2**26
 _TILE_CELLS = 2**22
 _PARTS = 4
+_LEAST_NET = 0.1
 
 
 def enough_users(items: int, k: int) -> int:
@@ -38,12 +39,23 @@ class Outcome:
     hits: Floats  # By item, as are the next two.
     gains: Floats
     exposure: Floats
-    accuracy: Floats  # By measure.
-    new_accuracy: Floats  # New items × measures: each one's part.
+    by_item: Floats  # Items × measures: each one's part in the accuracy.
+    new: Flags
+
+    @cached_property
+    def accuracy(self) -> Floats:
+        """By measure."""
+        totals: Floats = self.by_item.sum(axis=0)
+        return totals
 
     def loss(self, before: Outcome) -> Floats:
         """The share of each measure that is lost."""
         return (before.accuracy - self.accuracy) / (before.accuracy + 1e-30)
+
+    def change(self, before: Outcome) -> Floats:
+        """The size of that loss or gain. Where the two cancel, it is still a part of what moves between items."""
+        moved: Floats = np.abs(self.by_item - before.by_item).sum(axis=0) / (2 * before.accuracy + 1e-30)
+        return np.maximum(np.abs(self.loss(before)), _LEAST_NET * moved + 1e-9)
 
 
 class Forecast:
@@ -88,7 +100,7 @@ class Forecast:
             return matches
 
         sums = np.sum(workers.each(of_block, self._blocks()), axis=0, dtype=np.float64)
-        return placed(sums, self.shortlist, len(self.task.pool.rows)) + 1e-12
+        return placed(sums, self.shortlist, len(self.task.pool.rows)).clip(1e-12)
 
     def _ranked(self, scores: Product | Stored, length: int) -> Ranked:
         lists = rank(scores, length, excluded=self.excluded)
@@ -134,7 +146,7 @@ class Forecast:
         hits, gains, exposure = sums[:, :3].T
         by_group = sums[:, -GROUPS:]
         accuracy = np.column_stack([sums[:, 3:-GROUPS], by_group.sum(axis=1), gains, by_group])
-        return Outcome(hits, gains, exposure, accuracy.sum(axis=0), accuracy[self.task.pool.new])
+        return Outcome(hits, gains, exposure, accuracy, self.task.pool.new)
 
     def _blocks(self) -> list[slice]:
         users, items = self.scores.shape

@@ -5,10 +5,10 @@ from pathlib import Path
 from fairshot.errors import FairshotError
 from fairshot.io.files import replacing
 from fairshot.io.reader import Location
-from fairshot.workflows.generated import generate_shop
+from fairshot.workflows.generated import SEASON_DAYS, TODAY, generate_shop, in_time
 from fairshot.workflows.run import Run, run
 
-PREFACE = "This is a generated bookshop with popularity bias. Its data is made up; the pipeline is the real one."
+PREFACE = "This is a generated bookshop with launches and popularity bias. Its data is made up; the pipeline is real."
 
 
 def demo(out: Location = "fairshot-demo", *, threads: int | None = None, progress: bool = True) -> Run:
@@ -20,7 +20,7 @@ def demo(out: Location = "fairshot-demo", *, threads: int | None = None, progres
         progress: Whether to show bars.
     """
     folder = Path(out)
-    shop = generate_shop()
+    shop = in_time(generate_shop())
     if folder.is_dir() and any(folder.iterdir()) and not _is_demo(folder):
         raise FairshotError(f"{folder} holds something other than a demo. Choose a new or empty folder for --out.")
     result = run(
@@ -28,6 +28,9 @@ def demo(out: Location = "fairshot-demo", *, threads: int | None = None, progres
         items=shop.items,
         truth=shop.truth,
         pool="new",
+        listed_column="listed",
+        as_of=TODAY,
+        horizon=f"{SEASON_DAYS}d",
         group="genres",
         out=folder,
         preface=PREFACE,
@@ -36,7 +39,7 @@ def demo(out: Location = "fairshot-demo", *, threads: int | None = None, progres
     )
     for name, table in vars(shop).items():
         with replacing(folder / "generated" / f"{name}.csv") as file:
-            table.write_csv(file)
+            table.write_csv(file, datetime_format="%F %T")
     return result
 
 

@@ -1,9 +1,11 @@
 """A generated bookshop, with the popularity bias of a real one."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from fairshot.ranking import workers
 
@@ -22,11 +24,15 @@ _GENRES = {
 _BOOKS_AN_AUTHOR = 6
 _NEW_SHARE = 0.3
 _LIKES_A_USER = 60
+TODAY = "2026-06-01"
+SEASON_DAYS = 60
+_SEASONS = 7
+_DEAD_STOCK = 0.05
 
 
 @dataclass(frozen=True)
 class Shop:
-    """The catalogue, the likes of its older books, and the later likes of its new ones."""
+    """The catalogue, the likes so far, and the later ones."""
 
     items: pl.DataFrame
     interactions: pl.DataFrame
@@ -34,7 +40,10 @@ class Shop:
 
 
 def generate_shop(users: int = 4000, items: int = 2000, seed: int = 0) -> Shop:
-    """Readers have tastes in genres, themes and age. A few genres and authors draw most of the likes."""
+    """Readers have tastes in genres, themes and age. A few genres and authors draw most of the likes.
+
+    It has no times. The truth is the likes of some books that are left out of the interactions.
+    """
     generator = np.random.default_rng(seed)
     genres = np.array(list(_GENRES))
     words = np.array([themes.split() for themes in _GENRES.values()])
@@ -84,3 +93,28 @@ def generate_shop(users: int = 4000, items: int = 2000, seed: int = 0) -> Shop:
     )
     new = (generator.random(items) < _NEW_SHARE)[item_rows]
     return Shop(catalogue, pairs.filter(~new), pairs.filter(new))
+
+
+def in_time(shop: Shop, seed: int = 0) -> Shop:
+    """The same tastes over time. Books come out in seasons of 60 days, sell most at first, and fade.
+
+    Readers keep joining, this season's books have yet to sell, and some old ones never did. The truth is this season.
+    """
+    generator = np.random.default_rng(seed)
+    count = shop.items.height
+    listed = -SEASON_DAYS * generator.integers(_SEASONS, size=count)
+    fading = generator.lognormal(np.log(SEASON_DAYS), 0.6, count)
+    sells = (listed == 0) | (generator.random(count) > _DEAD_STOCK)
+    likes = pl.concat([shop.interactions, shop.truth]).sort("user_id", "item_id")
+    items = likes["item_id"].str.extract(r"(\d+)").cast(int).to_numpy()
+    users = likes["user_id"].rle_id().to_numpy()
+    joined = generator.uniform(-2 * _SEASONS * SEASON_DAYS, SEASON_DAYS, users.max() + 1)
+    days = listed[items] + generator.exponential(fading[items])
+    likes = likes.with_columns(timestamp=_moments(days), day=days).filter(sells[items] & (days > joined[users]))
+    catalogue = shop.items.with_columns(listed=_moments(listed).dt.date())
+    past = likes.filter(pl.col("day") < 0).sort("day")
+    return Shop(catalogue, past.drop("day"), likes.filter(pl.col("day").is_between(0, SEASON_DAYS)).drop("day"))
+
+
+def _moments(days: NDArray[Any]) -> pl.Series:
+    return pl.Series(np.datetime64(TODAY, "ms") + (86400 * days).astype("timedelta64[s]"))

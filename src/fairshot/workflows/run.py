@@ -10,7 +10,7 @@ from fairshot.io.files import refuse_overwriting
 from fairshot.io.forks import ForkSafe
 from fairshot.io.reader import Location, Reading, Source
 from fairshot.policy.fit import fit
-from fairshot.policy.options import FitOptions
+from fairshot.policy.options import FitOptions, sources_of
 from fairshot.policy.policy import Policy
 from fairshot.policy.saving.storage import check_destination
 from fairshot.policy.serving.batch import Served
@@ -73,8 +73,7 @@ def run(
     """
     folder = Path(out)
     outputs = [folder / name for name in ("policy", "lists.csv", "report.html")]
-    tables = [options.get(name) for name in ("items", "user_vectors", "item_vectors", "scores", "holdout")]
-    refuse_overwriting(outputs, [interactions, truth, *tables])
+    refuse_overwriting(outputs, [truth, *vars(sources_of(interactions, options)).values()])
     _check_folder(folder)
     if isinstance(truth, str | Path) and not Path(truth).exists():  # Better now than after the fit.
         raise FairshotError(f"Cannot read {truth}: No such file or directory.")

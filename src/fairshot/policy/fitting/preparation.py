@@ -13,7 +13,7 @@ from fairshot.data.inputs import Inputs, Sources, read_inputs
 from fairshot.data.timeline import TimeOptions, date_text
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader
-from fairshot.methods import Method, Validation
+from fairshot.methods import Exposure, Method, Validation
 from fairshot.metrics.validation import Holdout
 from fairshot.models import FittedModel, Model, Temporal
 from fairshot.models.features.encoders import Features, item_features
@@ -67,8 +67,44 @@ class Prepared:
         )
 
 
+@dataclass(frozen=True)
+class Setup:
+    """What was read, and the model that was chosen for it."""
+
+    job: Job
+    inputs: Inputs
+    features: Features
+    model: Model
+    record: Mapping[str, object]
+    notes: list[str]
+
+    @property
+    def supplied(self) -> bool:
+        return isinstance(self.model, Supplied)
+
+    def prepare(self, earlier: Job | None = None) -> Prepared:
+        """Fit the model on the job, or on the same job as of an earlier date."""
+        job = earlier or self.job
+        given = None if earlier else self.inputs.held_out
+        notes = self.notes.copy()
+        # Only the user knows which likes their own scorer has not seen.
+        held = (None if self.supplied and given is not None else last_horizon(job)) or hold_out(job, given)
+        if given is not None and held and not held.given and not held.forward:
+            notes.append("The holdout is too small, or not of the kind that the pool needs, so other likes stood in.")
+        base, validation = (
+            _supplied(self.inputs, job, held, notes) if self.supplied else _trained(self.model, job, held)
+        )
+        since = date_text(held.job.data.timeline.now) if held and held.forward and held.job.data.timeline else None
+        return Prepared(base, self.features, validation, since, {**self.record, "read": notes})
+
+
 def prepare(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) -> Prepared:
-    """All of a fit but the method, which is only checked here, so that a slip does not wait for the training."""
+    """All of a fit but the method."""
+    return set_up(reader, sources, **given).prepare()
+
+
+def set_up(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) -> Setup:
+    """Read the tables and choose the model. The method is checked too, so that a slip does not wait for training."""
     options = Options.parse(given)
     settings = given.get("set") or {}
     own = ["vectors"] * (sources.user_vectors is not None or sources.item_vectors is not None)
@@ -93,17 +129,8 @@ def prepare(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) ->
         job = replace(job, features=features.matrix)
     model = possible[0] if own or asked else _default_model(job, sources, settings, methods)
     _method(given.get("method"), job, model, settings, "scores" in own)
-    # Only the user knows which likes their own scorer has not seen.
-    held = None if own and inputs.held_out is not None else last_horizon(job)
-    held = held or hold_out(job, inputs.held_out)
-    if sources.holdout is not None and held and not held.given and not held.forward:
-        reader.notes.append(
-            "The holdout is too small, or not of the kind that the pool needs, so other likes stood in."
-        )
-    base, validation = _supplied(inputs, job, held, reader.notes) if own else _trained(model, job, held)
     record = {"model": (own or [model.label])[0], "columns": fates, "integer_ids": inputs.integer_ids}
-    since = date_text(held.job.data.timeline.now) if held and held.forward and held.job.data.timeline else None
-    return Prepared(base, features, validation, since, record | {"read": reader.notes})
+    return Setup(job, inputs, features, model, record, reader.notes)
 
 
 def _default_model(job: Job, sources: Sources, settings: Mapping[str, object], methods: list[Method]) -> Model:
@@ -117,7 +144,10 @@ def _default_model(job: Job, sources: Sources, settings: Mapping[str, object], m
 def _method(
     method: str | Method | None, job: Job, model: Model, settings: Mapping[str, object], from_scores: bool
 ) -> Method:
-    method = method or ("opportunity" if job.pool.new.any() else "exposure")
+    for_exposure = settings.keys() & Exposure.model_fields - type(model).model_fields.keys()
+    promotes = job.options.pool == "new" or job.pool.new.any()
+    # With times, a shop that has no unsold item still has new ones, but one that sets targets means exposure.
+    method = method or ("opportunity" if promotes and not (for_exposure and job.warm.all()) else "exposure")
     if not job.pool.new.any() and (job.options.pool == "new" or getattr(method, "label", method) == "opportunity"):
         cause = f"each of the {len(job.warm):,} has at least {job.options.warm_after or 1} of the interactions"
         advice = "raise --warm-after"
@@ -152,7 +182,7 @@ def _validation(held: HeldOut, model: FittedModel, pool_size: int, in_sample: bo
         return None
     task = replace(base.task(users), cutoffs=holdout.cutoffs)
     if held.forward:
-        visits = np.full(len(users), np.count_nonzero(row_sizes(held.matches)) / len(users))
+        visits = np.full(len(users), np.count_nonzero(row_sizes(held.matches)[base.scored_rows]) / len(users))
         task = replace(task, traffic=replace(task.traffic, visits=visits))
     return Validation(task, held.matches[users][:, held.job.pool.rows], holdout, in_sample)
 

@@ -29,7 +29,8 @@ class HeldOut:
     @property
     def is_enough(self) -> bool:
         pool = self.job.pool.rows
-        return min(len(pool), int(self.job.warm.sum())) >= _FEWEST_ITEMS and self.matches[:, pool].nnz >= FEWEST_MATCHES
+        matches = self.matches[np.flatnonzero(row_sizes(self.job.data.likes))] if self.forward else self.matches
+        return min(len(pool), int(self.job.warm.sum())) >= _FEWEST_ITEMS and matches[:, pool].nnz >= FEWEST_MATCHES
 
 
 def last_horizon(job: Job) -> HeldOut | None:
@@ -43,9 +44,9 @@ def last_horizon(job: Job) -> HeldOut | None:
     later = np.where(np.isnan(listed), data.counts == 0, listed >= data.timeline.now)
     timeline = replace(timeline, listed=np.where(later, data.timeline.now, listed))
     earlier = replace(data, seen=seen, likes=likes, facts=data.facts.with_columns(retired=later), timeline=timeline)
-    returning = row_sizes(likes)[entry_rows(data.likes)] > 0
-    matches = kept_entries(data.likes, returning & ~within(data.likes, likes))
-    held = HeldOut(replace(job, data=earlier), matches, given=False, forward=True)
+    held = HeldOut(
+        replace(job, data=earlier), kept_entries(data.likes, ~within(data.likes, likes)), False, forward=True
+    )
     return held if held.is_enough else None
 
 

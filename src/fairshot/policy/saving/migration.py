@@ -69,7 +69,7 @@ def _method(summary: Summary, arrays: Arrays) -> FittedMethod:
         settings,
         scorer,
         Calibrator(arrays["memory.calibrator.users"], arrays["memory.calibrator.items"]),
-        CostModel(gain, gain_error, float(np.mean(item_error)), ratio),
+        CostModel(gain, gain_error, float(np.mean(item_error)), ratio - 1),
         sharpening,
         float(arrays["memory.floor" if settings.multiplied else "memory.strength"][0]),
     )
