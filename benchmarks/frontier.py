@@ -38,7 +38,7 @@ def ours(folder: Path) -> Iterator[Run]:
     for name, settings in OURS.items():
         for options in settings:
             start = time.perf_counter()
-            lists = fairshot.fit(**inputs, **vectors, **options).recommend()
+            lists = fairshot.fit(**inputs, **vectors, **options, protect="mean").recommend()
             yield name, options, time.perf_counter() - start, lists
 
 

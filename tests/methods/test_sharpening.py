@@ -29,7 +29,7 @@ def test_kernel_features_multiply_to_the_kernel():
     kernel = Kernel(points, sparse.csr_array(content), 0.25, np.arange(40), 0)
     features = kernel.features(np.arange(40), kernel.projection(np.ones((40, 1))))
     apart = [np.square(side[:, None] - side).sum(axis=2) for side in (points, content)]
-    np.testing.assert_allclose(features @ features.T, np.exp(-0.25 * apart[0] - 0.25 * apart[1]), atol=1e-3)
+    np.testing.assert_allclose(features @ features.T, np.exp(-0.5 * apart[0] - 0.25 * apart[1]), atol=1e-3)
 
 
 def test_the_features_give_the_exact_regression_of_their_guides():
@@ -43,7 +43,8 @@ def test_the_features_give_the_exact_regression_of_their_guides():
     known, new = np.split(kernel.features(np.arange(800), kernel.projection(guides)), [700])
     fitted = new @ np.linalg.solve(known.T @ known + 0.1 * np.eye(known.shape[1]), known.T @ guides)
     exact = np.exp(
-        -0.25 * (cdist(0.3 * points, 0.3 * points[rows], "sqeuclidean") + cdist(content, content[rows], "sqeuclidean"))
+        -0.25
+        * (2 * cdist(0.3 * points, 0.3 * points[rows], "sqeuclidean") + cdist(content, content[rows], "sqeuclidean"))
     )
     np.testing.assert_allclose(
         fitted, exact[700:] @ np.linalg.solve(exact[:700] + 0.1 * np.eye(700), guides), atol=0.02

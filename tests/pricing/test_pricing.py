@@ -131,11 +131,11 @@ def outcome(*parts):
 
 
 def test_the_budget_by_hand():
-    # The cost is 2%, and its noise 0.1 × hypot(.03, .01) = 0.32%. With a gain of 2% the net is −0.04%.
+    # The cost is 2%, and its noise 0.1 × hypot(.03, .01) = 0.32%. A gain of 2% leaves −0.04%, and −0.56% with margin.
     free, priced, costs = outcome(0.6, 0.4), outcome(0.57, 0.41), CostModel(gain=0.02, item_error=0.1)
-    assert costs.used(Budget(0.007), free, priced).max() < 1
-    assert costs.used(Budget(0.006), free, priced).max() > 1
-    assert replace(costs, gain_error=0.003).used(Budget(0.007), free, priced).max() > 1
+    assert costs.used(Budget(0.0057), free, priced).max() < 1
+    assert costs.used(Budget(0.0055), free, priced).max() > 1
+    assert replace(costs, gain_error=0.003).used(Budget(0.0057), free, priced).max() > 1
 
 
 def test_whom_the_budget_protects():

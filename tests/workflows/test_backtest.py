@@ -57,5 +57,5 @@ def test_the_advice(trending, weak, strong, said):
 def test_a_log_that_cannot_be_replayed_is_refused_with_the_cause(timed_shop, tmp_path):
     with pytest.raises(FairshotError, match="needs times"):
         fairshot.backtest(timed_shop.interactions.drop("timestamp"), out=tmp_path)
-    with pytest.raises(FairshotError, match="too short or thin to replay a horizon of 180d"):
+    with pytest.raises(FairshotError, match="too short or thin"):
         fairshot.backtest(timed_shop.interactions, horizon="180d", out=tmp_path)

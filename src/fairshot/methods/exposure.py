@@ -28,7 +28,7 @@ class Exposure(PricedMethod, Targets):
 
     multiplied = False
     usual = 0.01
-    strongest = 100
+    strongest = 50
     cost_power = 1
 
     strength: Annotated[float, Field(gt=0, le=10_000)] | None = None

@@ -17,7 +17,7 @@ from fairshot.pricing.task import Task, Validation
 from fairshot.ranking.scorer import Product
 
 # The floor gives way a little as a price grows, so an item that nobody can be found for cannot drain the budget.
-_GIVE = 0.5
+_GIVE = 0.25
 # Slots are scarce where even the mean item's share of its audience would leave this many items reaching nobody.
 _SCARCE = 0.25
 _REACH_UNIT = 0.3

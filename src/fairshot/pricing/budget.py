@@ -16,7 +16,7 @@ from fairshot.state import State
 type Protect = Literal["everyone", "mean"]
 
 _GROUP_ALLOWANCE = 3  # Times the budget.
-_STANDARD_ERRORS = 2
+STANDARD_ERRORS = 1.645  # One-sided, 95%.
 # Before any is measured, a true cost is taken to lie within about this share of the expected one.
 _PRIOR_SPREAD = 0.5
 
@@ -69,7 +69,7 @@ class CostModel(State):
 
         It is at most 1 when the gain, less the cost and a margin for the noise in both, stays within the limit.
         """
-        cost_error = np.hypot(_STANDARD_ERRORS * self.noise(free, priced), self.bias_error * priced.change(free))
+        cost_error = np.hypot(STANDARD_ERRORS * self.noise(free, priced), self.bias_error * priced.change(free))
         spent = (1 + self.gain) * self.cost(free, priced) + np.hypot(self.gain_error, cost_error) - self.gain_error
         used: Floats = spent / np.maximum(budget.limits(len(spent)) + self.gain - self.gain_error, 1e-12)
         return used
@@ -82,7 +82,7 @@ class CostModel(State):
         weight = _PRIOR_SPREAD**2 / (_PRIOR_SPREAD**2 + variance)
         excess = (loss - forecast) / size
         # However small the forecast, a loss that is clearly there counts.
-        bias = np.maximum(weight * excess, excess - _STANDARD_ERRORS * np.sqrt(variance))
+        bias = np.maximum(weight * excess, excess - STANDARD_ERRORS * np.sqrt(variance))
         # Promotion looks cheaper than it is among new items whose matches the scorer remembers.
         least = 0 if in_sample and free.new.any() else -_PRIOR_SPREAD * np.maximum(forecast, 0) / size
         return replace(self, bias=np.maximum(bias, least), bias_error=weight * error / size)

@@ -55,7 +55,7 @@ def strongest_allowed[T](
             slope = np.log(latest.used / made[-2].used) / np.log(strength / made[-2].strength)
         # Where the cost falls more slowly than expected, a fixed goal would be neared from above and never met.
         goal = (1 + near_enough) / 2 * (0.9**count if best is unchanged else 1)
-        step = (goal / max(latest.used, 1e-9)) ** (1 / np.clip(slope, power / 3, 2 * power))
+        step = (goal / max(latest.used, 1e-9)) ** (1 / np.clip(slope, power / 5, 2 * power))
         aim = min(strength * float(np.clip(step, _LONGEST_STEP**-2, _LONGEST_STEP ** (1 / power))), highest)
         strength = aim if best.strength < aim < too_strong else (best.strength + too_strong) / 2
     return best, made

@@ -13,10 +13,9 @@ from fairshot.pricing.forecast import Forecast, Outcome
 from fairshot.pricing.prices import Prices
 
 _ROUNDS = 8
-_PASSES = 4
+_PASSES = 6
 _FIRST_STEP = 0.1
-_LONGEST_STEP = 4  # Times the gap.
-_LONGEST_MOVE = 0.5
+_LONGEST_STEP = 0.5
 _MOST_MISPLACED = 0.002  # The share of all exposure that the candidates may foresee wrongly.
 _SETTLED = 0.05  # The mean gap.
 _GROUP_GOAL = 0.93  # Of its limit.
@@ -98,17 +97,20 @@ class DualSolver:
             self._candidates = self._candidates or self._finder.around(self._prices(), *self._lists)
             for _ in range(_ROUNDS):
                 self._steps = np.minimum(self._steps * np.where(gaps * last_gaps < 0, 0.5, 1.4), _LONGEST_STEP)
-                moves = np.clip(self._steps * gaps, -_LONGEST_MOVE, _LONGEST_MOVE)
-                self._duals = np.clip(self._duals + moves, lowest, highest)
+                self._duals = np.clip(self._duals + self._steps * gaps, lowest, highest)
                 foreseen = self._candidates.outcome(self._forecast, self._prices())
                 gaps, last_gaps = gaps_of(foreseen), gaps
                 if np.abs(gaps[:-GROUPS]).mean() < _SETTLED / 4 and gaps[-GROUPS:].max() < _SETTLED:
                     break
+            before = self._objective.unfairness(self._outcome)
             self._rank()
             gaps = gaps_of(self._outcome)
+            settled = np.abs(gaps[:-GROUPS]).mean() < _SETTLED
+            # Small owners' gaps never settle where a slot is more than their target, so progress is the other sign.
+            stalled = abs(before - self._objective.unfairness(self._outcome)) < _SETTLED / 2 * before
             if np.abs(self._outcome.exposure - foreseen.exposure).sum() > _MOST_MISPLACED * foreseen.exposure.sum():
                 self._candidates = None
-            elif np.abs(gaps[:-GROUPS]).mean() < _SETTLED and gaps[-GROUPS:].max() <= 1 - _GROUP_GOAL:
+            elif (settled or stalled) and (gaps[-GROUPS:].max() <= 1 - _GROUP_GOAL):
                 break
         return Solution(self._prices(), self._lists[0].columns[:, : self._forecast.task.k], self._outcome)
 

@@ -11,7 +11,7 @@ from fairshot.methods.sharpening.kernel_features import Kernel, score_coordinate
 from fairshot.methods.sharpening.refinement import Refinement, refinements
 from fairshot.metrics.halves import Halves
 from fairshot.models.ridge import ridge_weights
-from fairshot.pricing.budget import Budget, CostModel
+from fairshot.pricing.budget import STANDARD_ERRORS, Budget, CostModel
 from fairshot.pricing.task import Task, Validation
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product, inverse_spreads
@@ -131,7 +131,7 @@ def clearly_helps(gain: Floats, error: Floats, at_k: int, budget: Budget) -> boo
 
     The top of a list turns on a few hits among the items, so its accuracy can swing by more than the whole budget.
     """
-    return bool(gain[at_k] > 2 * error[at_k] and np.all(gain - 1.645 * error > -budget.limits(len(gain))))
+    return bool(gain[at_k] > 2 * error[at_k] and np.all(gain - STANDARD_ERRORS * error > -budget.limits(len(gain))))
 
 
 def _unit_spread(scorer: Product) -> Product:

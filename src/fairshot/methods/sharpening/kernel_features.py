@@ -32,15 +32,15 @@ def score_coordinates(scorer: Product, warm_rows: Ints) -> Floats:
 
 
 class Kernel:
-    """exp(−¼ distance² in `coordinates` − weight × distance² in `content`), from items to some warm landmarks."""
+    """exp(−½ distance² in `coordinates` − weight × distance² in `content`), from items to some warm landmarks."""
 
     def __init__(self, coordinates: Floats, content: Sparse | None, weight: float, warm_rows: Ints, seed: int) -> None:
         self._places = sample(np.arange(len(warm_rows)), _LANDMARKS, seed)
         self._coordinates = coordinates
         self._landmarks = warm_rows[self._places]
         self._seed = seed
-        self._centres = 0.5 * coordinates[self._landmarks].T
-        self._lengths = 0.25 * np.square(coordinates).sum(axis=1)
+        self._centres = coordinates[self._landmarks].T
+        self._lengths = 0.5 * np.square(coordinates).sum(axis=1)
         self._content = None
         if content is not None and weight:
             self._lengths += weight * content.power(2).sum(axis=1)

@@ -17,6 +17,8 @@ from fairshot.models.temporal.windows import TRENDING, Window
 from fairshot.ranking.scorer import Product
 
 _WINDOW_DECAY = 0.8
+# In horizons. Windows a whole one apart would all see a shop that launches once a horizon at the same point.
+_STRIDE = 2 / 3
 _PENALTY = 3
 _NEWCOMER_PENALTY = 30
 _SILENCE_LEFT_BY_A_LIKE = 0.25
@@ -31,21 +33,21 @@ class Temporal(Model):
 
     Args:
         factors: The width of the taste vectors.
-        windows: How many of the latest horizons to learn the terms' weights on.
+        windows: How many earlier windows, each one horizon long, to learn the terms' weights on.
     """
 
     factors: Annotated[PositiveInt, Field(le=1024)] = 64
-    windows: Annotated[PositiveInt, Field(le=24)] = 3
+    windows: Annotated[PositiveInt, Field(le=24)] = 4
 
     def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedTemporal:
-        def choices(horizons_ago: int) -> tuple[Choices | None, Choices | None, int]:
+        def choices(horizons_ago: float) -> tuple[Choices | None, Choices | None, int]:
             window = Window.of(training, horizons_ago, self.factors, _WINDOW_DECAY ** (horizons_ago - 1))
             if window is None:
                 return None, None, 0
             return window.returning_choices(), window.newcomer_choices(), window.undated_launches
 
         # One window at a time, as a snapshot is far larger than the choices drawn from it.
-        returning, newcomers, counts = zip(*map(choices, range(1, self.windows + 1)), strict=True)
+        returning, newcomers, counts = zip(*map(choices, (1 + _STRIDE * at for at in range(self.windows))), strict=True)
         weights = fit_logit([window for window in returning if window], _PRIOR, _PENALTY)
         newcomer_weights = fit_logit([window for window in newcomers if window], _PRIOR, _NEWCOMER_PENALTY)
         launches = max(*counts, 1)

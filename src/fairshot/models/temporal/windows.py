@@ -38,7 +38,7 @@ class Window:
     weight: float
 
     @classmethod
-    def of(cls, training: TrainingSet, horizons_ago: int, width: int, weight: float) -> Window | None:
+    def of(cls, training: TrainingSet, horizons_ago: float, width: int, weight: float) -> Window | None:
         """None if nothing was liked before the window, or nothing in it."""
         past = Past.of(training, horizons_ago)
         later = Past.of(training, horizons_ago - 1).likes
