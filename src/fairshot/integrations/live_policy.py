@@ -18,7 +18,7 @@ from fairshot.ranking.ties import id_keys
 _log = logging.getLogger("fairshot")
 
 
-class Snapshot:
+class LoadedPolicy:
     """One policy, ready to answer. A request uses one snapshot throughout, so no answer mixes two."""
 
     def __init__(self, policy: PolicyState, version: str) -> None:
@@ -92,7 +92,7 @@ class LivePolicy:
         self.failures = 0
         self.stale = False
         self._stamp = self._current_stamp()
-        self.snapshot = Snapshot(*load(folder))
+        self.snapshot = LoadedPolicy(*load(folder))
 
     def _current_stamp(self) -> object:
         """Of every file while an update will not load, since any of them may be the one that is put right."""
@@ -108,7 +108,7 @@ class LivePolicy:
             return
         self._stamp = stamp
         try:
-            snapshot = Snapshot(*load(self._folder))
+            snapshot = LoadedPolicy(*load(self._folder))
         except Exception as error:  # Whatever is wrong with the new policy, the old one goes on serving.
             if not self.stale:
                 _log.warning("%s Still serving %s.", error, self.snapshot.version)

@@ -43,7 +43,11 @@ class TrainingSet:
     timeline: Timeline | None = None
 
     def content(self, model: str) -> Sparse:
-        """The features, for a model that cannot do without."""
+        """The features, for a model that cannot do without.
+
+        Args:
+            model: Its name, for the error if there are none.
+        """
         if self.features is None:
             raise FairshotError(
                 f"The {model} model needs a catalogue (--items) with a column in which items have something in "

@@ -40,7 +40,11 @@ class Budget:
         return np.concatenate([np.ones(measures - len(others)), others])
 
     def limits(self, measures: int) -> Floats:
-        """The share that each measure may lose."""
+        """The share that each measure may lose.
+
+        Args:
+            measures: How many there are: the columns of `Validation.base_by_user`.
+        """
         return self.allowances(measures) * max(self.max_loss, 1e-12)
 
 

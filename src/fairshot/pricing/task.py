@@ -133,5 +133,9 @@ class Validation:
         return self.holdout.by_user(self.task.base)
 
     def figures(self, lists: Product | Ints) -> dict[str, float]:
-        """NDCG, and the new items' MDG."""
+        """NDCG, and the new items' MDG.
+
+        Args:
+            lists: A scorer of the validation task's pool, or its ranked columns.
+        """
         return self.holdout.figures(lists, self.task.pool.new)

@@ -120,7 +120,11 @@ class Product(State):
         return tile
 
     def table(self, user_rows: Ints) -> Floats:
-        """These users' scores for every item, offered or not."""
+        """These users' scores for every item, offered or not.
+
+        Args:
+            user_rows: The users.
+        """
         scores = np.empty((len(user_rows), len(self.items)), np.float32)
 
         def fill(block: slice) -> None:
@@ -130,14 +134,22 @@ class Product(State):
         return scores
 
     def times(self, matrix: Floats) -> Floats:
-        """scores @ matrix, without the scores."""
+        """scores @ matrix, without the scores.
+
+        Args:
+            matrix: It has a row for each item.
+        """
         result: Floats = self.users @ (self.items.T @ matrix)
         if terms := self.terms:
             result += terms.history @ (terms.features @ (terms.items.T @ matrix))
         return result if self.offers is None else result + self.offers @ matrix
 
     def transposed_times(self, matrix: Floats) -> Floats:
-        """scores.T @ matrix, without the scores."""
+        """scores.T @ matrix, without the scores.
+
+        Args:
+            matrix: It has a row for each user.
+        """
         result: Floats = self.items @ (self.users.T @ matrix)
         if terms := self.terms:
             result += terms.items @ (terms.features.T @ (terms.history.T @ matrix))
@@ -187,12 +199,20 @@ class Product(State):
         return Product(self.items, self.users, terms, None if self.offers is None else self.offers.T.tocsr())
 
     def for_users(self, rows: Ints) -> Product:
-        """The scorer of some users alone."""
+        """The scorer of some users alone.
+
+        Args:
+            rows: Their rows.
+        """
         terms = self.terms and replace(self.terms, history=self.terms.history[rows])
         return Product(self.users[rows], self.items, terms, None if self.offers is None else self.offers[rows])
 
     def for_items(self, rows: Ints) -> Product:
-        """The scorer of some items alone."""
+        """The scorer of some items alone.
+
+        Args:
+            rows: Their rows.
+        """
         terms = self.terms
         if terms:
             items = terms.items[rows]
@@ -201,7 +221,12 @@ class Product(State):
         return Product(self.users, self.items[rows], terms, None if self.offers is None else self.offers[:, rows])
 
     def scaled(self, *, users: Floats | None = None, items: Floats | None = None) -> Product:
-        """Each score times its user's factor and its item's."""
+        """Each score times its user's factor and its item's.
+
+        Args:
+            users: A factor for each user.
+            items: A factor for each item.
+        """
         scorer = self
         terms = self.terms
         offers = self.offers
@@ -218,7 +243,12 @@ class Product(State):
         return replace(scorer, terms=terms, offers=offers)
 
     def plus(self, users: Floats, items: Floats) -> Product:
-        """This scorer with `users @ items.T` added, as further columns."""
+        """This scorer with `users @ items.T` added, as further columns.
+
+        Args:
+            users: A value or a row for each user.
+            items: The same for each item.
+        """
         sides = (
             np.column_stack([old, new.astype(np.float32, copy=False)])
             for old, new in ((self.users, users), (self.items, items))
