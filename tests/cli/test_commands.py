@@ -7,21 +7,20 @@ import sys
 import pytest
 
 import fairshot
-from fairshot.cli.options import AuditingFlags, FittingFlags, WorkingFlags
+from fairshot.cli.options import AuditingFlags, FittingFlags, ReadingFlags, WorkingFlags
+from fairshot.policy.options import FitOptions, Options
+from fairshot.reports.evaluation.inputs import AuditOptions
 
 
-@pytest.mark.parametrize(
-    ("function", "groups", "others"),
-    [
-        (fairshot.fit, [FittingFlags, WorkingFlags], {"interactions"}),
-        (fairshot.audit, [AuditingFlags, WorkingFlags], {"lists"}),
-    ],
-)
-def test_the_commands_options_are_the_python_keywords(function, groups, others):
-    keywords = inspect.signature(function).parameters
-    options = {name: option for group in groups for name, option in inspect.signature(group).parameters.items()}
-    assert set(keywords) - set(options) == {"progress", "reading", *others}
-    assert all((option.default or None) == (keywords[name].default or None) for name, option in options.items())
+@pytest.mark.parametrize(("keywords", "flags"), [(FitOptions, FittingFlags), (AuditOptions, AuditingFlags)])
+def test_the_commands_options_are_the_python_keywords(keywords, flags):
+    options = {name for group in (flags, ReadingFlags, WorkingFlags) for name in inspect.signature(group).parameters}
+    assert options ^ set(keywords.__annotations__) == {"progress"}
+
+
+def test_the_commands_defaults_are_pythons():
+    flags = vars(FittingFlags())
+    assert all(flags[name] == value for name, value in Options() if name in flags)
 
 
 def test_version_quiet_and_completion(command, write):

@@ -45,7 +45,7 @@ def test_the_interval_of_a_mean_is_the_textbook_one():
 def test_cutoffs_reach_as_far_into_the_holdout_as_into_the_pool():
     assert budget_cutoffs(15) == (5, 15)
     likes = pairs_matrix(np.array([0]), np.array([0]), (2, 300))
-    assert Holdout.of(likes, likes * 0, 100, 900, 0).cutoffs == (2, 5, 10, 33)
+    assert Holdout.of(likes, likes * 0, np.ones(2, int), 100, 900, 0).cutoffs == (2, 5, 10, 33)
 
 
 @pytest.mark.parametrize(
