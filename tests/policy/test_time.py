@@ -14,7 +14,7 @@ from fairshot.io.reader import Reader
 from fairshot.models import Content, FittedModel, Model
 from fairshot.policy.fitting.preparation import set_up
 from fairshot.policy.fitting.splitting import last_horizon
-from fairshot.workflows.generated import TODAY
+from fairshot.workflows.generated import TODAY, generate_shop, in_time
 
 NOW = datetime.fromisoformat(TODAY)
 PAIR = ["user_id", "item_id"]
@@ -168,3 +168,14 @@ def test_settings_of_the_timeless_defaults_still_choose_them(timed_shop):
 def test_a_policy_without_times_has_no_clock(policy):
     with pytest.raises(FairshotError, match="fitted without times"):
         policy.updated(as_of=TODAY)
+
+
+def test_a_larger_budget_reaches_no_fewer_new_items():
+    # Here a strong first attempt overspends every fifth at once, and how far each is spared can swing between 0 and 1.
+    shop = in_time(generate_shop())
+    setup = set_up(
+        Reader(), Sources(shop.interactions, shop.items), listed_column="listed", horizon="60d", as_of="2026-04-02"
+    )
+    prepared = setup.prepare(last_horizon(setup.job).job)
+    unreached = [prepared.fair(None, None, budget).summary.expected.after["mdg_zero_share"] for budget in (1, 3, 8)]
+    assert max(unreached[1:]) <= unreached[0] < 0.1

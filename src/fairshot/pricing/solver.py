@@ -19,6 +19,7 @@ _LONGEST_STEP = 0.5
 _MOST_MISPLACED = 0.002  # The share of all exposure that the candidates may foresee wrongly.
 _SETTLED = 0.05  # The mean gap.
 _GROUP_GOAL = 0.93  # Of its limit.
+_FIRST_RADIUS = 0.3
 
 
 class Objective(ABC):
@@ -66,7 +67,8 @@ class DualSolver:
 
     Rounds work on candidates. After a few, the true lists are ranked, and where a price has carried an item past its
     candidates, those are found afresh. Undamped, prices oscillate, so a price's step halves when its gap changes sign,
-    and grows while it does not. How far each fifth of the users is spared is a further dual variable.
+    and grows while it does not. How far each fifth of the users is spared is a further dual variable. That moves
+    all of their scores at once, past what the candidates foresee, so each pass keeps it within a trust radius.
     """
 
     def __init__(self, forecast: Forecast, objective: Objective, start: Prices) -> None:
@@ -93,15 +95,21 @@ class DualSolver:
 
         self._steps = np.maximum(self._steps, _FIRST_STEP)
         gaps = last_gaps = gaps_of(self._outcome)
+        radius = np.full(GROUPS, _FIRST_RADIUS)
+        moved = np.zeros(GROUPS)
         for _ in range(_PASSES):
+            spared = self._duals[-GROUPS:].copy()
             self._candidates = self._candidates or self._finder.around(self._prices(), *self._lists)
             for _ in range(_ROUNDS):
                 self._steps = np.minimum(self._steps * np.where(gaps * last_gaps < 0, 0.5, 1.4), _LONGEST_STEP)
                 self._duals = np.clip(self._duals + self._steps * gaps, lowest, highest)
+                self._duals[-GROUPS:] = np.clip(self._duals[-GROUPS:], spared - radius, spared + radius)
                 foreseen = self._candidates.outcome(self._forecast, self._prices())
                 gaps, last_gaps = gaps_of(foreseen), gaps
                 if np.abs(gaps[:-GROUPS]).mean() < _SETTLED / 4 and gaps[-GROUPS:].max() < _SETTLED:
                     break
+            radius[(self._duals[-GROUPS:] - spared) * moved < 0] /= 2
+            moved = self._duals[-GROUPS:] - spared
             before = self._objective.unfairness(self._outcome)
             self._rank()
             gaps = gaps_of(self._outcome)
