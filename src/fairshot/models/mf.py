@@ -43,6 +43,7 @@ class MF(Model):
         generator = np.random.default_rng(training.seed)
         sides = [0.1 * generator.standard_normal((count, self.factors), np.float32) for count in training.seen.shape]
         optimiser = AdamW(sides)
-        for _ in track(range(self.epochs), "Training", self.epochs):
-            optimiser.step(gradients(*sides), self.rate)
+        with np.errstate(over="ignore", invalid="ignore"):  # A fit that diverges is refused afterwards.
+            for _ in track(range(self.epochs), "Training", self.epochs):
+                optimiser.step(gradients(*sides), self.rate)
         return Product(sides[0], sides[1])

@@ -79,6 +79,8 @@ class TWIX(MF, Targets):
         optimisers = [AdamW([values], decay=0) for values in (users, items, biases)]
         for epoch in track(range(self.epochs), "Training", self.epochs):
             scorer = Product(users[rows], items).plus(np.ones(len(rows)), biases)
+            if not scorer.is_finite:
+                break  # A fit that diverges is refused afterwards.
             exposure = exposure_of(rank(scorer, training.k, excluded=excluded).columns, len(items))
             pull = self.fairness * len(active) * len(items) * twix_gradient(exposure, shares * exposure.sum())
             scores = pair_products(likes, users, items)

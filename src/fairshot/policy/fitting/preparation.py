@@ -199,7 +199,8 @@ def _trained(model: Model, job: Job, held: HeldOut | None) -> tuple[Base, Valida
 
         def validation_score(scorer: Product) -> float:
             assert holdout
-            return holdout.accuracy(scorer.for_users(users).for_items(held.job.pool.rows))
+            scorer = scorer.for_users(users).for_items(held.job.pool.rows)
+            return holdout.accuracy(scorer) if scorer.is_finite else 0.0
 
         with bars.stage("Training without the held-out likes"):
             fitted = model.fit(held.job.training, validation_score)
