@@ -97,8 +97,8 @@ def advice(figures: dict[str, Performance]) -> str:
     name = max(worth, key=worth.__getitem__)
     best = figures[name]
     return (
-        f"Recommended: --max-loss {name[:-1]}. It changed accuracy by {best.change.text('+.1%')} from the base, which "
-        f"is {best.over_trending.text('+.1%')} from trending, and new items that reached nobody went from "
+        f"Recommended: --max-loss {name[:-1]}. Its accuracy was {best.change.text('+.1%')} from the base's and "
+        f"{best.over_trending.text('+.1%')} from trending's. New items that reached nobody went from "
         f"{base.unreached.value:.1%} to {best.unreached.value:.1%}."
     )
 

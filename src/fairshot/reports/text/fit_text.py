@@ -12,7 +12,7 @@ def fit_lines(summary: Summary) -> list[str]:
     return [
         *summary.read,
         f"In all: {summary.interactions:,} distinct interactions of {summary.users:,} users; "
-        f"{summary.warm_items:,} items are warm.",
+        f"{summary.warm_items:,} items are not new.",
         f"The pool has {summary.pool_items:,} items, of which {summary.new_items:,} are new. "
         f"Lists have {summary.k} slots.",
         *([f"Catalogue columns: {kinds}."] if kinds else []),
