@@ -53,6 +53,11 @@ def timed_shop():
 
 
 @pytest.fixture(scope="session")
+def timed_policy(timed_shop):
+    return fairshot.fit(timed_shop.interactions, items=timed_shop.items, k=10)
+
+
+@pytest.fixture(scope="session")
 def policy(shop):
     return fairshot.fit(shop.interactions, items=shop.items, pool="new", k=10)
 

@@ -131,3 +131,10 @@ def test_schemathesis_finds_no_server_error_and_no_undocumented_answer(client, t
     options = "--checks", checks, "--seed", "0", "--max-examples", "40", "--suppress-health-check", "all"
     done = subprocess.run([*command, *options], cwd=tmp_path, capture_output=True, text=True, check=False)
     assert done.returncode == 0, done.stdout
+
+
+def test_a_temporal_policy_is_served(server, timed_policy):
+    swap(server, timed_policy)
+    users = [*timed_policy.state.data.users.ids.head(20), "stranger"]
+    answers = [server[0].get("/recommendations", params={"user_id": user}).json() for user in users]
+    assert_same_lists(table(answers), timed_policy.recommend(users))

@@ -60,6 +60,10 @@ def test_lists_equal_the_local_ones_under_every_filter(session, spark, policy):
     assert lists.filter("fallback")["user_id"].unique().to_list() == ["stranger"]
 
 
+def test_a_temporal_policy_is_distributed(session, spark, timed_policy):
+    assert_same_lists(local(spark.distribute(timed_policy, session).recommend()), timed_policy.recommend())
+
+
 @pytest.mark.parametrize("options", [{"pool": "new"}, {"method": "exposure", "max_loss": 5}])
 def test_workers_give_each_user_the_vector_that_a_local_fit_does(options, session, spark, shop):
     fitted = spark.fit(frame(session, shop.interactions), items=shop.items, k=10, **options)
