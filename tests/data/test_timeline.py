@@ -112,6 +112,15 @@ def test_a_pair_keeps_its_first_time_and_now_follows_the_last_row():
     assert "chosen" not in read(horizon="10d")[1]
 
 
+def test_a_spreadsheets_day_numbers_are_dates():
+    # A spreadsheet shows 45292 as 2024-01-01.
+    log = LOG.with_columns(pl.col("timestamp") / DAY - START + 45292)
+    items = ITEMS.with_columns(pl.col("listed").str.to_date().cast(int) - START + 45292)
+    ours, clean = (read(*tables, listed_column="listed")[0].data for tables in ((log, items), (LOG, ITEMS)))
+    assert times_of(ours) == times_of(clean)
+    np.testing.assert_array_equal(ours.timeline.listed, clean.timeline.listed)
+
+
 def test_nothing_from_as_of_on_is_read():
     later = pl.concat([LOG, rows(("late", "i0", START + 91), ("u0", "later", START + 110))])
     inputs, notes = read(later, ITEMS, as_of="2024-04-01", listed_column="listed")

@@ -26,6 +26,9 @@ Ids = Source | int | Iterable[str | int]
 
 _FEW_ROWS = 3
 _FEW_SHARE = 0.02
+# A spreadsheet counts days from 1900. As seconds, its dates from 1990 to 2100 would all fall on the first day of 1970.
+_SPREADSHEET_DAYS = 32874, 73051
+_SPREADSHEET_1970 = 25569
 _PATH = re.compile(r"[/\\]|\.(csv|tsv|txt|dat|json|jsonl|ndjson|parquet|pq|xls[xmb]?|ods|gz)$", re.IGNORECASE)
 
 
@@ -114,6 +117,9 @@ def read_times(table: Table, column: str, advice: str) -> Floats:
     if len(unreadable := np.flatnonzero(filled & ~np.isfinite(seconds))):
         position = int(unreadable[0])
         raise table.error(position, column, f"expected a date or a time, but found {cells[position]!r}. {advice}")
+    usual = np.quantile(seconds[filled], (_FEW_SHARE, 1 - _FEW_SHARE), method="nearest") if filled.any() else (0, 0)
+    if _SPREADSHEET_DAYS[0] <= usual[0] <= usual[1] <= _SPREADSHEET_DAYS[1]:
+        return seconds - _SPREADSHEET_1970
     return seconds / SECONDS_A_DAY
 
 
