@@ -107,10 +107,11 @@ def choose_sharpening(task: Task, budget: Budget, validation: Validation) -> tup
     plain = _unit_spread(_stand_in(held, coordinates) if in_sample else held.base).table(holdout.user_rows)
     # The pool is a sample of items too, and a small one strays further.
     margin = float(np.sqrt(1 + len(held.pool.rows) / len(task.pool.rows)))
-    weights = (_IN_SAMPLE_WEIGHT,) if in_sample else _WEIGHTS
+    grids = [(_IN_SAMPLE_WEIGHT,)] if in_sample else [_WEIGHTS, (_WEIGHTS[0] / 2,)]
     at_k = len(task.cutoffs) - 1
     # A weaker blend gains less, but may be safe where the best is not.
-    blends = _cross_fit(plain, tables, weights, margin, Halves(holdout, _HALVINGS, task.seed), budget)
+    halves = Halves(holdout, _HALVINGS, task.seed)
+    blends = (blend for weights in grids for blend in _cross_fit(plain, tables, weights, margin, halves, budget))
     safe = next((blend for blend in blends if clearly_helps(blend[1], margin * blend[2], at_k, budget)), None)
     if safe is None:
         return declined("the held-out items showed no clear gain")
