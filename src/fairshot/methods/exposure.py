@@ -63,6 +63,7 @@ class Distance(Objective):
     """At the optimum a price is the strength times its owner's shortfall, counted in mean targets."""
 
     lowest_price = -np.inf
+    settles_slowly = True
 
     def __init__(self, targets: Targets, forecast: Forecast, budget: Budget, owed: Floats | float) -> None:
         self._task = task = forecast.task

@@ -2,6 +2,7 @@
 
 from abc import abstractmethod
 from collections.abc import Callable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import ClassVar
 
@@ -197,12 +198,15 @@ class FittedPrices(FittedMethod):
             return costs.used(budget, free, outcome)[-GROUPS:] * (fixed is None)
 
         def attempt(strength: float) -> Attempt[tuple[Solution, CostModel]]:
-            nonlocal costs
+            nonlocal costs, solver
+            before = copy(solver)
             solution = solver.solve(strength, group_use)
             costs = costs_of(solution)
             used = costs.used(budget, free, solution.outcome)
             # The solver holds each fifth just under its limit, so that is no sign that the budget is spent.
             tightest = used.max() if used[-GROUPS:].max() > 1 else used[:-GROUPS].max()
+            if tightest > 1 and fixed is None and objective.settles_slowly:
+                solver = before
             return Attempt(strength, (solution, costs), float(tightest), objective.unfairness(solution.outcome))
 
         if fixed is not None:

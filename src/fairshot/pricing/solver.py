@@ -27,6 +27,8 @@ class Objective(ABC):
 
     owners: Sparse
     lowest_price: float
+    # Whether prices go on rising after the mean gap has settled, so that even a weaker strength would raise them.
+    settles_slowly = False
 
     @abstractmethod
     def gaps(self, strength: float, prices: Floats, outcome: Outcome) -> Floats:
