@@ -164,11 +164,11 @@ def top_k(
         threads: By default one a core. They change no result.
         device: One of PyTorch's, such as "cuda", to multiply on.
     """
-    scorer = Product(checked(user_vectors, "user_vectors"), checked(item_vectors, "item_vectors"))
-    if scorer.users.shape[1] != scorer.items.shape[1]:
-        raise FairshotError(
-            f"user_vectors is {scorer.users.shape[1]} wide, but item_vectors is {scorer.items.shape[1]}."
-        )
+    users = checked(user_vectors, "user_vectors")
+    items = checked(item_vectors, "item_vectors")
+    if users.shape[1] != items.shape[1]:
+        raise FairshotError(f"user_vectors is {users.shape[1]} wide, but item_vectors is {items.shape[1]}.")
+    scorer = Product(users, items)
     excluded = None
     if exclude is not None:
         if exclude.shape != scorer.shape:
