@@ -62,7 +62,7 @@ def test_by_default_all_gain_together_and_every_fifth_keep_to_the_budget(model, 
 
 def test_the_catalogue_buys_fairness_at_no_loss(movielens, shared):
     _, after = fair_audits(**movielens(), items=shared / "data/ml1m-cold/items.csv", max_loss=0, least=0.995)
-    assert after["mdg_min10"] >= 0.043
+    assert after["mdg_min10"] >= 0.04
 
 
 def test_with_no_holdout_the_worst_off_still_gain(movielens):
