@@ -42,7 +42,7 @@ def test_each_change_keeps_the_form_and_does_what_it_says(pair):
         (scorer.for_items(rows), scores[:, rows]),
         (scorer.scaled(users=by_user, items=by_item), scores * np.outer(by_user, by_item)),
         (scorer.plus(by_user, by_item), scores + np.outer(by_user, by_item)),
-        (scorer.with_average_user(), np.vstack([scores, scores.mean(axis=0)])),
+        (scorer.average_user(rows), scores[rows].mean(axis=0, keepdims=True)),
     ]
     for changed, expected in cases:
         np.testing.assert_allclose(table(changed), expected, atol=1e-5)
