@@ -44,12 +44,13 @@ def test_a_hundred_kills_at_random_moments_of_a_save_lose_nothing(policy, tmp_pa
             if not (saver := os.fork()):
                 at_fork.lost_threads = False  # Polars has been imported here, but has started no thread.
                 policies = [load("fair"), load("base")]
-                os.write(told, b".")
+                start = time.monotonic()
+                policies[0].save("timed")  # Delays are counted in saves, as a busy machine takes longer over one.
+                os.write(told, str(time.monotonic() - start).encode())
                 while True:
                     policies.reverse()
                     policies[0].save("live")
-            os.read(ready, 1)
-            time.sleep(float(delay))
+            time.sleep(float(delay) * float(os.read(ready, 64)))
             os.kill(saver, signal.SIGKILL)
             print(os.waitpid(saver, 0)[1], flush=True)
     """
@@ -61,7 +62,7 @@ def test_a_hundred_kills_at_random_moments_of_a_save_lose_nothing(policy, tmp_pa
     command = [sys.executable, "-c", textwrap.dedent(code)]
     with subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as killer:
         for _ in range(100):
-            print(draws.uniform(0, 0.08), file=killer.stdin, flush=True)
+            print(draws.uniform(0, 3), file=killer.stdin, flush=True)
             assert killer.stdout.readline() == "9\n"
             loaded = fairshot.load(tmp_path / "live")
             assert loaded.recommend().equals(whole[loaded.summary.method])

@@ -116,7 +116,7 @@ class Misshapen(Model):
     ("options", "message"),
     [
         (lambda: {"model": MF(rate=1e9)}, "mf model diverged"),
-        (lambda: {"model": "twix", "set": {"rate": 1e30, "epochs": 5}}, "twix model diverged"),
+        (lambda: need("implicit") and {"model": "twix", "set": {"rate": 1e30, "epochs": 5}}, "twix model diverged"),
         (lambda: {"model": Misshapen()}, r"Misshapen model gave a scorer of \(1, 1\)"),
         (lambda: {"model": ALS}, "must be a name or an object"),
         (lambda: {"model": ALS(factor=3)}, "Did you mean factors"),
