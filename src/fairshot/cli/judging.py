@@ -1,13 +1,37 @@
 """The commands that measure lists."""
 
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument
+from typer import Argument, Option
 
 import fairshot
 from fairshot.cli import options as shared
-from fairshot.cli.options import AuditingFlags, ReadingFlags, WorkingFlags, file, with_options
+from fairshot.cli.options import ReadingFlags, WorkingFlags, file, with_options
+
+
+@dataclass
+class AuditingFlags:
+    truth: shared.Truth = None
+    interactions: Annotated[Path | None, file("Past interactions: they give the targets, and say what is new.")] = None
+    items: shared.Items = None
+    policy: Annotated[Path | None, Option("--policy", metavar="POLICY", help="Use its pool, history and targets.")] = (
+        None
+    )
+    group: shared.Group = None
+    provider: shared.Provider = None
+    warm_after: Annotated[
+        int | None, Option(help="An item with fewer interactions is new; else the policy's, or 1.")
+    ] = None
+    gain: Annotated[str, Option(metavar="log|recall|reciprocal", help="What a hit is worth in MDG, by its rank.")] = (
+        "log"
+    )
+    set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="target, percentile, threshold or quality.")] = (
+        None
+    )
+    report: Annotated[Path | None, file("Also write an HTML report.")] = None
+    seed: shared.Seed = 0
 
 
 @with_options(AuditingFlags, WorkingFlags, ReadingFlags)
@@ -49,3 +73,6 @@ def compare(
         print(result.to_json())
     else:
         show_evaluation(result)
+
+
+COMMANDS = audit, compare

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 import fairshot
-from fairshot.cli import judging, making, research, using
+from fairshot.cli import judging, making, research, running, using
 from fairshot.cli.plain import printable
 from fairshot.errors import FairshotError
 
@@ -17,13 +17,9 @@ app = typer.Typer(
     rich_markup_mode=None,  # Rich would double the time that help takes.
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
-for _command in (
-    *(making.demo, making.run, making.fit, making.backtest, making.update),
-    *(using.recommend, using.explain, using.export, using.serve),
-    *(judging.audit, judging.compare),
-    *(research.dataset, research.split, research.reference, research.reproduce, research.simulate),
-):
-    app.command()(_command)
+for _module in running, making, using, judging, research:
+    for _command in _module.COMMANDS:
+        app.command()(_command)
 
 
 def _version(asked: bool) -> None:

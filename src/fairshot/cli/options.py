@@ -106,29 +106,6 @@ class FittingFlags:
     seed: Seed = 0
 
 
-@dataclass
-class AuditingFlags:
-    truth: Truth = None
-    interactions: Annotated[Path | None, file("Past interactions: they give the targets, and say what is new.")] = None
-    items: Items = None
-    policy: Annotated[Path | None, Option("--policy", metavar="POLICY", help="Use its pool, history and targets.")] = (
-        None
-    )
-    group: Group = None
-    provider: Provider = None
-    warm_after: Annotated[
-        int | None, Option(help="An item with fewer interactions is new; else the policy's, or 1.")
-    ] = None
-    gain: Annotated[str, Option(metavar="log|recall|reciprocal", help="What a hit is worth in MDG, by its rank.")] = (
-        "log"
-    )
-    set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="target, percentile, threshold or quality.")] = (
-        None
-    )
-    report: Annotated[Path | None, file("Also write an HTML report.")] = None
-    seed: Seed = 0
-
-
 def with_options(*groups: type) -> Callable[[Command], Command]:
     """Show Typer the groups' fields, and --quiet, in the place of the command's `**options`."""
 

@@ -150,3 +150,6 @@ def simulate(
         ),
         out,
     )
+
+
+COMMANDS = dataset, split, reference, reproduce, simulate

@@ -91,3 +91,6 @@ def serve(
         print(f"Serving on {address}/recommendations?user_id=", flush=True)
 
     fairshot.serve(policy, host=host, port=port, allow_host=allow_host or (), ready=ready)
+
+
+COMMANDS = recommend, explain, export, serve
