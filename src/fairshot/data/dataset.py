@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from fairshot.arrays import Floats, Ints, Sparse, column_sizes
+from fairshot.arrays import Flags, Floats, Ints, Sparse, column_sizes
 from fairshot.data.ids import Vocabulary
 from fairshot.data.providers import Providers
 from fairshot.data.timeline import Timeline
@@ -25,13 +25,18 @@ class Dataset:
     items: Vocabulary
     seen: Sparse  # The value of every pair in the interactions and the holdout. An entry may be 0.
     likes: Sparse
-    facts: pl.DataFrame  # A row an item: `retired`, and any `providers` and `quality` from the catalogue.
+    facts: pl.DataFrame  # A row an item: `retired`, and any `launched`, `providers` and `quality`.
     timeline: Timeline | None = None
 
     @cached_property
     def counts(self) -> Ints:
         """How many users have met each item."""
         return column_sizes(self.seen) + self._elsewhere("other_users").astype(np.int64)
+
+    @property
+    def launched(self) -> Flags:
+        """The items whose first interactions came, or will come, by an update."""
+        return self.facts["launched"].to_numpy() if "launched" in self.facts else np.zeros(len(self.items), bool)
 
     @cached_property
     def summed(self) -> Floats:

@@ -41,7 +41,7 @@ def read_lists(reader: Reader, source: Source, known: Known | None = None) -> Li
     items = Vocabulary(item_ids.ids)
     user_rows = user_ids.codes
     item_rows = item_ids.codes
-    ranks = _ranks(table, user_rows, item_rows)
+    ranks = ranks_of(table, user_rows, item_rows)
     repeated = False
     for values, role, what in ((ranks, RANK, "this rank"), (item_rows, reader.item, "this item")):
         keys = user_rows.astype(np.int64) << 32 | values
@@ -56,7 +56,8 @@ def read_lists(reader: Reader, source: Source, known: Known | None = None) -> Li
     return Lists(table.name, users, items, user_rows[kept], item_rows[kept], ranks[kept])
 
 
-def _ranks(table: Table, user_rows: Ints, item_rows: Ints) -> Ints:
+def ranks_of(table: Table, user_rows: Ints, item_rows: Ints) -> Ints:
+    """Each row's rank from 1."""
     if table.find(RANK) is None and (column := table.find(SCORE)):
         # Equal scores fall in the order of their ids, so that the order of the rows does not matter.
         rows = pl.DataFrame({"user": user_rows, "score": -table.numbers(column), "item": item_rows})

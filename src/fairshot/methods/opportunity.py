@@ -47,14 +47,16 @@ class Opportunity(PricedMethod):
         return self.floor
 
     def idle(self, task: Task) -> str | None:
-        return None if task.pool.new.any() else "No item in the pool is new, so none is promoted."
+        if not task.pool.new.any():
+            return "No item in the pool is new, so none is promoted."
+        return None if task.pool.unjudged.any() else "Every new item has been judged, so none is promoted."
 
     def sharpened(
         self, task: Task, budget: Budget, validation: Validation
     ) -> tuple[Sharpening, Product, CostModel, str]:
         if self.sharpen:
             return choose_sharpening(task, budget, validation)
-        return Sharpening(), validation.task.base, CostModel(), "Not sharpened: sharpen is false."
+        return Sharpening(), validation.task.prior, CostModel(), "Not sharpened: sharpen is false."
 
     def objective(self, forecast: Forecast, budget: Budget, carried: Carried | None) -> Objective:
         floor = Floor(forecast)
@@ -68,7 +70,7 @@ class Floor(Objective):
     caveat = "The floor is an expectation, not a guarantee; very sparse data gains little."
 
     def __init__(self, forecast: Forecast) -> None:
-        self._new = forecast.task.pool.new
+        self._new = forecast.task.pool.unjudged
         self.owners = forecast.task.pool.owners(self._new)
         self._audiences = forecast.audiences
         mdg = forecast.free.gains / self._audiences
@@ -95,7 +97,9 @@ class Floor(Objective):
     def notes(self, outcome: Outcome, prices: Floats) -> list[str]:
         if not prices.any():
             return ["No promotion both fits the budget and helps, so no item is promoted."]
-        promoted = f"Promoted {np.count_nonzero(prices):,} of the {self._new.sum():,} new items."
+        promoted = (
+            f"Promoted {np.count_nonzero(prices):,} of the {self._new.sum():,} new items that are not yet judged."
+        )
         return [f"{promoted} {self.caveat}"]
 
 
@@ -110,7 +114,7 @@ class Reach(Floor):
 
     def __init__(self, forecast: Forecast) -> None:
         super().__init__(forecast)
-        self._owed = (1.0 + forecast.task.pool.popularity) ** -_OWED_POWER
+        self._owed = (1.0 + forecast.task.pool.trials.found) ** -_OWED_POWER
         # A price moves an item along a line through the user's chances, and so spans more than its own log ratio.
         drop = float(np.clip(np.median(forecast.users.weights * forecast.users.ends), 0.01, 0.99))
         self._unit = drop / -np.log1p(-drop)

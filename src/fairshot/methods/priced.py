@@ -55,7 +55,7 @@ class PricedMethod(Method):
         self, task: Task, budget: Budget, validation: Validation
     ) -> tuple[Sharpening, Product, CostModel, str]:
         """How to sharpen the task's scorer, the validation's sharpened one, the gain, and a note on it."""
-        return Sharpening(), validation.task.base, CostModel(), ""
+        return Sharpening(), validation.task.prior, CostModel(), ""
 
     def fit(self, task: Task, budget: Budget, validation: Validation | None = None) -> FittedMethod:
         if validation is None and self.fixed_strength is None:
@@ -68,7 +68,7 @@ class PricedMethod(Method):
         with stage("Calibrating"):
             calibrator, item_error = calibrate(scorer, validation)
             fitted = FittedPrices(self, task.base, calibrator, replace(costs, item_error=item_error), sharpening)
-        lists: Product | Ints = scorer
+        lists: Product | Ints = validation.task.evidence(scorer) if validation.task.evidence else scorer
         if not self.idle(validation.task):
             with stage("Measuring the cost on held-out likes"):
                 fitted, lists = fitted.validated(scorer, budget, validation)

@@ -65,7 +65,7 @@ class StrengthMethod(Method):
             ours, theirs = (validation.figures(one.result)["mdg_min20"] for one in (best, rival))
             if theirs > ours and rival.used <= 1:
                 method, best = other, rival
-        calibrator, _ = calibrate(held.base, validation)
+        calibrator, _ = calibrate(held.prior, validation)
         forecast = _forecast(held, calibrator)
         loss, _ = relative_loss(validation.base_by_user, validation.holdout.by_user(best.result))
         outcome = forecast.of_scorer(best.result)
@@ -113,4 +113,4 @@ class FittedStrength(FittedMethod):
 
 
 def _forecast(task: Task, calibrator: Calibrator) -> Forecast:
-    return Forecast(CommonScale.of(task.base, task, calibrator, multiplied=True, leaning=False)[1], task)
+    return Forecast(CommonScale.of(task.prior, task, calibrator, multiplied=True, leaning=False)[1], task)

@@ -3,10 +3,12 @@
 from abc import abstractmethod
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import ClassVar
 
 import numpy as np
 
-from fairshot.arrays import Floats, Ints, Sparse, with_data
+from fairshot.arrays import Floats, Ints, Sparse, column_sizes, with_data
 from fairshot.data.timeline import Timeline
 from fairshot.errors import FairshotError
 from fairshot.ranking.scorer import Product
@@ -23,7 +25,7 @@ class TrainingSet:
     Attributes:
         likes: Users × items, with a 1 for each like.
         seen: Users × items, with the value of every interaction, liked or not.
-        warm_rows: The items that have enough interactions to learn from.
+        warm_rows: The items that have been there long enough to learn from.
         features: Items × features, from the catalogue, if there is one.
         quality: Each item's sum of values, or what the catalogue says that it is worth.
         ranks_warm: Whether warm items will be ranked too.
@@ -41,6 +43,11 @@ class TrainingSet:
     k: int
     seed: int
     timeline: Timeline | None = None
+
+    @cached_property
+    def history_rows(self) -> Ints:
+        """The items whose likes tell of a user's taste: the warm ones, and any new one that is liked."""
+        return np.union1d(self.warm_rows, np.flatnonzero(column_sizes(self.likes)))
 
     def content(self, model: str) -> Sparse:
         """The features, for a model that cannot do without.
@@ -80,6 +87,10 @@ class Changes:
 
 class Model(Estimator):
     """The base of every recommender. Its fields are its settings."""
+
+    # Whether its scores pass smoothly from an item's content to its own likes. If not, an item that arrives stays out
+    # of `warm_rows` until the next fit, and its likes are added to its scores afterwards.
+    weighs_first_likes: ClassVar[bool] = False
 
     @abstractmethod
     def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedModel:

@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy import sparse
 
-from fairshot.arrays import Floats, column_sizes, placed
+from fairshot.arrays import Floats, Ints, column_sizes, placed, row_sizes
 from fairshot.models.base import FittedModel, Model, TrainingSet, ValidationScore, best_of
 from fairshot.models.ridge import ridge
 from fairshot.ranking.low_rank import factors
@@ -37,8 +37,8 @@ class Content(Model):
 
     def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedContent:
         penalties = [self.penalty] if self.penalty else _PENALTIES
-        warm = training.warm_rows
-        scorers = ridge(training.likes[:, warm], training.content(self.label), warm, penalties)
+        rows = training.history_rows
+        scorers = ridge(training.likes[:, rows], training.content(self.label), rows, penalties, training.warm_rows)
         candidates = map(FittedContent, (self.changed(penalty=penalty) for penalty in penalties), scorers, strict=False)
         fitted = best_of(candidates, validation_score)
         return best_of(self._blends(fitted, training), validation_score) if training.ranks_warm else fitted
@@ -62,11 +62,15 @@ class FittedContent(FittedModel):
 
     settings: Content
 
+    def scored_users(self, training: TrainingSet) -> Ints:
+        return np.flatnonzero(row_sizes(training.likes))
+
     def user_map(self, training: TrainingSet) -> Floats:
         settings = self.settings
-        each = sparse.eye_array(len(training.warm_rows), dtype=np.float32, format="csr")
-        (scorer,) = ridge(each, training.content(settings.label), training.warm_rows, [settings.penalty or 0])
-        mapping = placed(scorer.users, training.warm_rows, training.likes.shape[1])
+        rows = training.history_rows
+        each = sparse.eye_array(len(rows), dtype=np.float32, format="csr")
+        (scorer,) = ridge(each, training.content(settings.label), rows, [settings.penalty or 0], training.warm_rows)
+        mapping = placed(scorer.users, rows, training.likes.shape[1])
         if not (training.ranks_warm and settings.factors):
             return mapping
         directions = _directions(training, settings.factors)[0][:, : settings.factors]

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Floats, Ints, Sparse, column_sizes, placed, row_sizes, sample
+from fairshot.arrays import Floats, Ints, Sparse, column_sizes, kept_entries, placed, row_sizes, sample
 from fairshot.models.base import Changes, FittedModel, TrainingSet
 from fairshot.models.ridge import ridge, ridge_weights
 from fairshot.ranking.scorer import Product
@@ -63,12 +63,17 @@ class FittedFactors(FittedModel):
         """Vectors for items that nobody has liked."""
         return from_content(items, training, rows)
 
+    def scored_users(self, training: TrainingSet) -> Ints:
+        return np.flatnonzero(row_sizes(training.likes))
+
     def update(self, training: TrainingSet, changes: Changes) -> FittedFactors:
         users = placed(self.scorer.users, changes.user_rows, training.likes.shape[0])
         items = placed(self.scorer.items, changes.item_rows, training.likes.shape[1])
-        rows = changes.described_rows[column_sizes(changes.likes)[changes.described_rows] == 0]
+        warm = placed(np.ones(len(training.warm_rows), bool), training.warm_rows, len(items))
+        before, after = (kept_entries(likes, warm[likes.indices]) for likes in (changes.likes, training.likes))
+        rows = changes.described_rows[column_sizes(before)[changes.described_rows] == 0]
         if len(rows):
-            items[rows] = self.embed(replace(training, likes=changes.likes), items, rows)
+            items[rows] = self.embed(replace(training, likes=before), items, rows)
         users = folded_in(users, items, changes.likes, training.likes)
-        items = folded_in(items, users, changes.likes.T.tocsr(), training.likes.T.tocsr())
+        items = folded_in(items, users, before.T.tocsr(), after.T.tocsr())
         return replace(self, scorer=Product(users, items))

@@ -21,15 +21,19 @@ def ridge_weights(gram: Floats, correlations: Floats, penalty: float | Floats) -
     return weights
 
 
-def ridge(targets: Sparse, features: Sparse, rows: Ints, penalties: Iterable[float]) -> Iterator[Product]:
+def ridge(
+    targets: Sparse, features: Sparse, rows: Ints, penalties: Iterable[float], complete_rows: Ints | None = None
+) -> Iterator[Product]:
     """For each penalty, a scorer of every row of sparse `features`. It learns from `rows`, the columns of `targets`.
 
     An exact solve is cubic, so XᵀX is taken as D + LLᵀ, a diagonal plus its main directions, whose inverse (Woodbury)
-    is D⁻¹ − D⁻¹L (I + LᵀD⁻¹L)⁻¹ LᵀD⁻¹. That is linear in the items.
+    is D⁻¹ − D⁻¹L (I + LᵀD⁻¹L)⁻¹ LᵀD⁻¹. That is linear in the items. With `complete_rows`, a missing target
+    counts as 0 in those alone.
     """
     known = features[rows]
-    main = factors(known, _RANK)[1]
-    rest = np.maximum(known.power(2).sum(axis=0) - np.square(main).sum(axis=1), 0)
+    complete = known if complete_rows is None else features[complete_rows]
+    main = factors(complete, _RANK)[1]
+    rest = np.maximum(complete.power(2).sum(axis=0) - np.square(main).sum(axis=1), 0)
     for penalty in penalties:
         inverse = (1 / (penalty + _DIAGONAL_WEIGHT * rest)).astype(np.float32)
         weighted = main * inverse[:, None]

@@ -11,10 +11,12 @@ from fairshot.data.ids import Vocabulary
 from fairshot.methods import FittedMethod, Unchanged
 from fairshot.models import FittedModel
 from fairshot.models.features.encoders import Features
-from fairshot.policy.fitting.applying import Base
+from fairshot.policy.fitting.base import Base
 from fairshot.policy.fitting.job import Job
 from fairshot.policy.serving.ranker import Ranker
 from fairshot.policy.summary import Summary
+from fairshot.policy.trials.record import Record
+from fairshot.pricing.calibration import Calibrator
 from fairshot.ranking.scorer import Product
 
 
@@ -30,10 +32,29 @@ class PolicyState:
     scored_rows: Ints  # The users who have scores of their own.
     method: FittedMethod  # Its scorer has those users, then one or more rows for newcomers.
     owed: Floats  # Exposure, by owner in the pool.
+    record: Record | None = None  # Of what was shown.
+    calibrator: Calibrator | None = None  # What clicks are expected by.
+
+    @classmethod
+    def of(
+        cls,
+        summary: Summary,
+        base: Base,
+        features: Features,
+        method: FittedMethod,
+        owed: Floats,
+        calibrator: Calibrator | None,
+    ) -> PolicyState:
+        job = base.job
+        record = job.record and replace(
+            job.record, log_multipliers=placed(np.log(base.learned[1]), job.pool.rows, len(job.data.items))
+        )
+        scored = base.model, base.newcomer, base.scored_rows
+        return cls(summary, job.data, features, *scored, method, owed, record, calibrator)
 
     @cached_property
     def job(self) -> Job:
-        return Job(self.data, self.features.matrix, self.summary)
+        return Job(self.data, self.features.matrix, self.summary, self.record)
 
     @cached_property
     def pool(self) -> Vocabulary:
@@ -63,5 +84,5 @@ class PolicyState:
             holdout=None,
             frontier=[],
         )
-        scorer = Base(self.job, self.model, self.scored_rows, self.newcomer).scorer()
+        scorer = Base(self.job, self.model, self.scored_rows, self.newcomer, self.calibrator).scorer()
         return replace(self, summary=summary, method=FittedMethod(Unchanged(), scorer))

@@ -44,7 +44,7 @@ class Standardiser(State):
 
     @classmethod
     def of(cls, scorer: Product, task: Task) -> Standardiser:
-        least = 0.01 * float(np.median(task.base.moments[1])) + 1e-30
+        least = 0.01 * float(np.median(task.prior.moments[1])) + 1e-30
         # The users who come stand for all, as validation knows no others.
         users = visitors(task.traffic.visits, _FEWEST_USERS, task.seed)[0]
         features = _user_features(task, least)[users]
@@ -58,11 +58,13 @@ class Standardiser(State):
 
     def __call__(self, scorer: Product, task: Task) -> Standardised:
         features = np.clip((_user_features(task, self.least_spread) - self.centres) / self.units, -4, 4)
-        return Standardised(scorer.standardised(), np.insert(features, 0, 1, axis=1), self.item_features)
+        scorer = scorer.standardised()
+        scorer = task.evidence.standardised(scorer) if task.evidence else scorer
+        return Standardised(scorer, np.insert(features, 0, 1, axis=1), self.item_features)
 
 
 def _user_features(task: Task, least_spread: float) -> Floats:
-    mean, spread = task.base.moments
+    mean, spread = task.prior.moments
     return np.column_stack([mean, np.log(spread + least_spread), np.log1p(task.traffic.activity)])
 
 
@@ -114,6 +116,12 @@ class Chances:
 
         workers.each(fill, workers.blocks(len(scores), max(1, _CELLS_IN_CACHE // max(scores[:1].size, 1))))
         return chances
+
+    def raised(self, scores: Floats, factors: Floats) -> Floats:
+        """The scores at which an average user's odds are so many times those at these."""
+        grid = np.sinh(np.linspace(-5, 5, 1001))
+        logits = self.by_user[:3].mean(axis=1) @ np.array(_basis(grid))
+        return np.interp(np.interp(scores, grid, logits) + np.log(factors), logits, grid)
 
     def for_users(self, rows: Ints) -> Chances:
         return Chances(self.by_user[:, rows], self.by_item)

@@ -20,7 +20,7 @@ _LISTS = 64
 
 def newcomer_scorer(task: Task, prices: Floats | None, max_loss: float) -> Product:
     """A row for each list. A score is −log(base rank) + strength × lift × draw. The last row has no lift."""
-    scores = task.newcomer.for_items(task.pool.rows).table(np.array([0]))[0]
+    scores = task.newcomer_base.table(np.array([0]))[0]
     ranks = 1 + np.searchsorted(np.sort(-scores), -scores)
     base = Product(np.ones((_LISTS, 1)), -np.log(ranks)[:, None])
     if prices is None or not prices.any():

@@ -1,6 +1,6 @@
 """What a method is given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,17 @@ from scipy import sparse
 from fairshot.arrays import Flags, Floats, Ints, Keys, Sparse, row_sizes
 from fairshot.metrics.validation import Holdout
 from fairshot.models.base import TrainingSet
+from fairshot.pricing.evidence import Evidence
 from fairshot.ranking.scorer import Product
+
+
+@dataclass(frozen=True)
+class Progress:
+    """How far the trials of the pool's items have come. A look is an impression times d(rank)."""
+
+    looks_due: Floats  # 0 for an item that is judged.
+    found: Ints  # The users whom each has found, by clicks or, with times, by sales.
+    length: float  # The looks in a whole trial.
 
 
 @dataclass(frozen=True)
@@ -22,6 +32,7 @@ class Pool:
         popularity: How many users have seen each.
         dead_stock: Which of them have been listed for long and never sold, if that can be told.
         providers: Providers × pool, with each one's share of each item, if fairness is by provider.
+        trials: Where the new items' trials stand.
     """
 
     rows: Ints
@@ -29,6 +40,12 @@ class Pool:
     popularity: Ints
     dead_stock: Flags | None = None
     providers: Sparse | None = None
+    trials: Progress | None = None
+
+    @property
+    def unjudged(self) -> Flags:
+        """The new items whose trial is not over. They alone are promoted."""
+        return self.new if self.trials is None else self.new & (self.trials.looks_due > 0)
 
     def owners(self, counted: Flags | None = None) -> Sparse:
         """Owners × pool: whom a floor or a target is for. That is each counted item, or its providers."""
@@ -75,6 +92,7 @@ class Task:
         pool: The items to rank.
         traffic: Who will ask.
         cutoffs: Where the budget holds. The last is k.
+        evidence: What first likes and shown lists change in these users' scores for the pool.
     """
 
     scorer: Product
@@ -83,11 +101,29 @@ class Task:
     pool: Pool
     traffic: Traffic
     cutoffs: tuple[int, ...]
+    evidence: Evidence | None = None
+
+    @cached_property
+    def prior(self) -> Product:
+        """Users × pool: the model's own scores."""
+        return self.scorer if len(self.pool.rows) == self.scorer.shape[1] else self.scorer.for_items(self.pool.rows)
 
     @cached_property
     def base(self) -> Product:
-        """Users × pool: the scorer that a method starts from."""
-        return self.scorer if len(self.pool.rows) == self.scorer.shape[1] else self.scorer.for_items(self.pool.rows)
+        """Users × pool: the scorer that a method starts from. It is the model's, with the evidence."""
+        return self.evidence(self.prior) if self.evidence else self.prior
+
+    @cached_property
+    def newcomer_base(self) -> Product:
+        """The same for one user with no history."""
+        prior = self.newcomer.for_items(self.pool.rows)
+        return self.evidence.for_newcomer()(prior) if self.evidence else prior
+
+    def with_evidence(self, evidence: Evidence | None) -> Task:
+        """The same task with other evidence. What has been worked out of the model's scores is kept."""
+        task = replace(self, evidence=evidence)
+        vars(task)["prior"] = self.prior
+        return task
 
     @cached_property
     def excluded(self) -> Sparse:

@@ -122,7 +122,7 @@ def _rank_on(device: str, scorer: Scorer, k: int, ties: Ties, rows: Ints, exclud
     require("torch", "neural")
     from fairshot.ranking.on_device import shortlists
 
-    if not isinstance(scorer, Product) or not scorer.is_dense:
+    if not isinstance(scorer, Product) or scorer.terms or scorer.offers is not None:
         raise FairshotError("--device ranks dense vectors, and this scorer has sparse terms. Leave it out.")
     columns, scores = shortlists(scorer, rows, excluded, k, device)
     ranked = Ranked(columns[:, :k].copy(), scores[:, :k].copy(), np.full(len(rows), k, np.int32))

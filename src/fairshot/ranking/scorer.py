@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -11,8 +11,9 @@ from scipy import sparse
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, entry_rows, sample, scaled_rows, with_data
 from fairshot.errors import FairshotError
 from fairshot.ranking import workers
+from fairshot.ranking.kernels.pairs import pair_products
 from fairshot.ranking.kernels.simd import GROUP
-from fairshot.ranking.kernels.terms import Rows, add_terms, fill_profiles
+from fairshot.ranking.kernels.terms import Rows, add_terms, fill_profiles, pair_terms
 from fairshot.state import State
 
 Tiles = Callable[[slice], Floats]
@@ -58,6 +59,19 @@ class Terms(State):
             for matrix in (self.history, self.features, self.items)
         ]
 
+    def at(self, pairs: Sparse) -> Floats:
+        """The scores at the entries of a users × items matrix, with no table of all the others."""
+        values = np.zeros(pairs.nnz, np.float32)
+        starts = pairs.indptr.astype(np.int64)
+        columns = np.require(pairs.indices, np.int32, "W")
+
+        def fill(block: slice) -> None:
+            profile = np.zeros(self.features.shape[1], np.float32)
+            pair_terms(block.start, block.stop, starts, columns, *self.arrays, profile, values)
+
+        workers.each(fill, workers.blocks(pairs.shape[0], USER_BLOCK))
+        return values
+
 
 @dataclass(frozen=True)
 class Product(State):
@@ -68,12 +82,14 @@ class Product(State):
         items: Items × width.
         terms: Sparse scores to add.
         offers: Users × items. Only its pairs can be listed, and its values are added to their scores.
+        pairs: Users × items, with values to add.
     """
 
     users: Floats
     items: Floats
     terms: Terms | None = None
     offers: Sparse | None = None
+    pairs: Sparse | None = None
 
     def __post_init__(self) -> None:
         for side in "users", "items":
@@ -83,7 +99,7 @@ class Product(State):
         if terms := self.terms:
             past, features = terms.features.shape
             fits &= (terms.history.shape, terms.items.shape) == ((len(self.users), past), (len(self.items), features))
-        if not fits or (self.offers is not None and self.offers.shape != self.shape):
+        if not fits or any(matrix.shape != self.shape for matrix in self._by_pair):
             raise FairshotError(f"A scorer's arrays do not fit together: {self.users.shape} and {self.items.shape}.")
 
     @property
@@ -93,12 +109,24 @@ class Product(State):
     @property
     def is_dense(self) -> bool:
         """Whether the two matrices are all there is."""
-        return self.terms is None and self.offers is None
+        return self.terms is None and not self._by_pair
+
+    @property
+    def _by_pair(self) -> list[Sparse]:
+        return [matrix for matrix in (self.offers, self.pairs) if matrix is not None]
+
+    def _changed(
+        self, change: Callable[[Sparse], Sparse], users: Floats, items: Floats, terms: Terms | None
+    ) -> Product:
+        """A scorer with these parts, and with the same change made to the offers and the pairs."""
+        offers, pairs = (None if matrix is None else change(matrix) for matrix in (self.offers, self.pairs))
+        return Product(users, items, terms, offers, pairs)
 
     def tiles(self, user_rows: Ints, *, offered_only: bool = True) -> Tiles:
         users = self.users[user_rows]
         terms = self.terms
         offers = None if self.offers is None else self.offers[user_rows]
+        pairs = None if self.pairs is None else self.pairs[user_rows]
         if terms:
             history, features, item_features = terms.arrays
             profiles = np.zeros((-(-len(users) // GROUP), terms.features.shape[1], GROUP), np.float32)
@@ -108,6 +136,9 @@ class Product(State):
             scores = users @ self.items[items].T
             if terms:
                 add_terms(profiles, item_features, items.start or 0, scores)
+            if pairs is not None:
+                added = pairs[:, items]
+                scores[entry_rows(added), added.indices] += added.data
             if offers is not None:
                 offered = offers[:, items]
                 cells = entry_rows(offered), offered.indices
@@ -133,6 +164,19 @@ class Product(State):
         workers.each(fill, workers.blocks(len(user_rows), USER_BLOCK))
         return scores
 
+    def at(self, pairs: Sparse) -> Floats:
+        """The scores at the entries of a matrix, offered or not.
+
+        Args:
+            pairs: Users × items, with sorted rows.
+        """
+        scores = pair_products(pairs, self.users, self.items)
+        if self.terms:
+            scores += self.terms.at(pairs)
+        for matrix in self._by_pair if pairs.nnz else ():
+            scores += matrix[entry_rows(pairs), pairs.indices]
+        return scores
+
     def times(self, matrix: Floats) -> Floats:
         """scores @ matrix, without the scores.
 
@@ -142,7 +186,7 @@ class Product(State):
         result: Floats = self.users @ (self.items.T @ matrix)
         if terms := self.terms:
             result += terms.history @ (terms.features @ (terms.items.T @ matrix))
-        return result if self.offers is None else result + self.offers @ matrix
+        return sum((added @ matrix for added in self._by_pair), result)
 
     def transposed_times(self, matrix: Floats) -> Floats:
         """scores.T @ matrix, without the scores.
@@ -153,7 +197,7 @@ class Product(State):
         result: Floats = self.items @ (self.users.T @ matrix)
         if terms := self.terms:
             result += terms.items @ (terms.features.T @ (terms.history.T @ matrix))
-        return result if self.offers is None else result + self.offers.T @ matrix
+        return sum((added.T @ matrix for added in self._by_pair), result)
 
     @property
     def is_finite(self) -> bool:
@@ -196,7 +240,7 @@ class Product(State):
     def transposed(self) -> Product:
         """The scorer that ranks users for each item."""
         terms = self.terms and Terms(self.terms.items, self.terms.features.T.tocsr(), self.terms.history)
-        return Product(self.items, self.users, terms, None if self.offers is None else self.offers.T.tocsr())
+        return self._changed(lambda matrix: matrix.T.tocsr(), self.items, self.users, terms)
 
     def for_users(self, rows: Ints) -> Product:
         """The scorer of some users alone.
@@ -205,7 +249,7 @@ class Product(State):
             rows: Their rows.
         """
         terms = self.terms and replace(self.terms, history=self.terms.history[rows])
-        return Product(self.users[rows], self.items, terms, None if self.offers is None else self.offers[rows])
+        return self._changed(lambda matrix: matrix[rows], self.users[rows], self.items, terms)
 
     def for_items(self, rows: Ints) -> Product:
         """The scorer of some items alone.
@@ -218,7 +262,7 @@ class Product(State):
             items = terms.items[rows]
             used = np.flatnonzero(column_sizes(items))
             terms = Terms(terms.history, terms.features[:, used], items[:, used])
-        return Product(self.users, self.items[rows], terms, None if self.offers is None else self.offers[:, rows])
+        return self._changed(lambda matrix: matrix[:, rows], self.users, self.items[rows], terms)
 
     def scaled(self, *, users: Floats | None = None, items: Floats | None = None) -> Product:
         """Each score times its user's factor and its item's.
@@ -228,19 +272,20 @@ class Product(State):
             items: A factor for each item.
         """
         scorer = self
-        terms = self.terms
-        offers = self.offers
         if users is not None:
-            terms = terms and replace(terms, history=scaled_rows(terms.history, users))
-            offers = None if offers is None else scaled_rows(offers, users)
-            scorer = replace(scorer, users=self.users * users.astype(np.float32)[:, None])
+            terms = scorer.terms and replace(scorer.terms, history=scaled_rows(scorer.terms.history, users))
+            vectors = scorer.users * users.astype(np.float32)[:, None]
+            scorer = scorer._changed(partial(scaled_rows, factors=users), vectors, scorer.items, terms)
         if items is not None:
-            terms = terms and replace(terms, items=scaled_rows(terms.items, items))
-            offers = (
-                None if offers is None else with_data(offers, offers.data * items.astype(np.float32)[offers.indices])
+            terms = scorer.terms and replace(scorer.terms, items=scaled_rows(scorer.terms.items, items))
+            factors = items.astype(np.float32)
+            scorer = scorer._changed(
+                lambda matrix: with_data(matrix, matrix.data * factors[matrix.indices]),
+                scorer.users,
+                scorer.items * factors[:, None],
+                terms,
             )
-            scorer = replace(scorer, items=self.items * items.astype(np.float32)[:, None])
-        return replace(scorer, terms=terms, offers=offers)
+        return scorer
 
     def plus(self, users: Floats, items: Floats) -> Product:
         """This scorer with `users @ items.T` added, as further columns.
@@ -262,8 +307,9 @@ class Product(State):
         shares = np.divide(limit, sizes, out=np.ones(len(rows)), where=sizes > limit) / len(rows)
         weights = sparse.csr_array((shares.astype(np.float32), rows, [0, len(rows)]), (1, len(self.users)))
         terms = self.terms and replace(self.terms, history=(weights @ self.terms.history).sorted_indices())
-        offers = None if self.offers is None else (weights @ self.offers).sorted_indices()
-        return Product(weights @ self.users, self.items, terms, offers)
+        return self._changed(
+            lambda matrix: (weights @ matrix).sorted_indices(), weights @ self.users, self.items, terms
+        )
 
 
 def stacked(parts: Sequence[Product]) -> Product:
@@ -271,7 +317,11 @@ def stacked(parts: Sequence[Product]) -> Product:
     first = parts[0]
     terms = first.terms and replace(first.terms, history=_vstack([part.terms.history for part in parts if part.terms]))
     offers = [part.offers for part in parts if part.offers is not None]
-    return Product(np.vstack([part.users for part in parts]), first.items, terms, _vstack(offers) if offers else None)
+    pairs = None
+    if any(part.pairs is not None for part in parts):
+        pairs = _vstack([sparse.csr_array(one.shape, dtype="f4") if one.pairs is None else one.pairs for one in parts])
+    users = np.vstack([part.users for part in parts])
+    return Product(users, first.items, terms, _vstack(offers) if offers else None, pairs)
 
 
 def _vstack(matrices: Sequence[Sparse]) -> Sparse:

@@ -1,6 +1,8 @@
-"""A data set replayed in rounds, in which a policy learns from nothing but the clicks that its own lists bring."""
+"""A data set replayed in rounds, in which a recommender learns from nothing but the clicks that its own lists bring."""
 
 from dataclasses import dataclass
+from datetime import date, timedelta
+from typing import Protocol
 
 import numpy as np
 import polars as pl
@@ -14,29 +16,40 @@ from fairshot.ranking import workers
 from fairshot.ranking.kernels.pairs import among
 from fairshot.reports.evaluation.results import lists_of
 
-_OPENING_ITEMS, _KNOWN_LIKES, _VISITS = 0.5, 0.5, 0.5  # Shares.
+_NEW_ITEMS, _KNOWN_LIKES, _VISITS = 0.3, 0.5, 0.5  # Shares.
+
+
+class Recommender(Protocol):
+    """Users and items are the world's rows, and an empty slot is -1."""
+
+    def lists(self, visitors: Ints, round_: int) -> Ints:
+        """Visitors × slots."""
+
+    def learn(self, visitors: Ints, lists: Ints, clicked: Flags, round_: int) -> None:
+        """Take in a round's lists, and which of their slots were clicked."""
 
 
 @dataclass(frozen=True)
 class World:
-    """Half of the items are there at the opening, with half of their likes known. The rest arrive with none."""
+    """The old items are there at the opening, with half of their likes known. The new ones arrive with none."""
 
     data: Dataset
     catalogue: pl.DataFrame  # A row an item.
     arrivals: Ints  # Each item's first round, or -1.
+    half_lives: Floats  # Of each item's appeal, in rounds.
     known: Sparse
     rounds: int
     seed: int
 
     @classmethod
-    def drawn(cls, data: Dataset, catalogue: pl.DataFrame, rounds: int, seed: int) -> World:
-        """Items arrive in the first half of the rounds, so that the last still have time to be found."""
+    def drawn(cls, data: Dataset, catalogue: pl.DataFrame, rounds: int, seed: int, arrivals: int, fade: float) -> World:
+        """New items arrive over the first `arrivals` rounds. Half-lives lie around `fade`, unless that is 0."""
         generator = np.random.default_rng([seed, 0])
         likes = data.likes
-        opening = generator.random(len(data.items)) < _OPENING_ITEMS
-        arrivals = np.where(opening, -1, generator.integers((rounds + 1) // 2, size=len(opening)))
-        known = kept_entries(likes, opening[likes.indices] & (generator.random(likes.nnz) < _KNOWN_LIKES))
-        return cls(data, catalogue, arrivals, known, rounds, seed)
+        old = generator.random(len(data.items)) >= _NEW_ITEMS
+        known = kept_entries(likes, old[likes.indices] & (generator.random(likes.nnz) < _KNOWN_LIKES))
+        firsts = np.where(old, -1, generator.integers(arrivals, size=len(old)))
+        return cls(data, catalogue, firsts, (fade or np.inf) * generator.lognormal(size=len(old)), known, rounds, seed)
 
     def pairs(self, user_rows: Ints, item_rows: Ints) -> pl.DataFrame:
         return pl.DataFrame(
@@ -47,10 +60,9 @@ class World:
         """The interactions and the catalogue of the first fit."""
         return self.pairs(entry_rows(self.known), self.known.indices), self.catalogue.filter(self.arrivals <= 0)
 
-    def play(self, policy: Policy) -> pl.DataFrame:
-        """The figures after each round. Every policy meets the same visitors, who look at the same slots."""
+    def play(self, recommender: Recommender) -> pl.DataFrame:
+        """The figures after each round. Every recommender meets the same visitors, who look at the same slots."""
         data = self.data
-        k = policy.summary.k
         generator = np.random.default_rng([self.seed, 1])
         clicks = np.zeros(len(data.items))
         first = np.full(len(data.items), self.rounds)
@@ -58,29 +70,19 @@ class World:
         records = []
         for round_ in range(self.rounds):
             visitors = np.flatnonzero((generator.random(len(data.users)) < _VISITS) & (row_sizes(data.likes) > 0))
-            lists = lists_of(policy, Vocabulary(data.users.ids.gather(visitors)))
-            columns = np.full((len(visitors), k), -1)
-            columns[lists.user_rows, lists.ranks - 1] = data.items.rows(lists.items.ids)[lists.item_rows]
-            looked = generator.random(columns.shape) < discount(np.arange(1, k + 1))
-            users, places = np.nonzero(among(columns, data.likes[visitors]) & looked)
-            clicked = columns[users, places]
-            clicks += np.bincount(clicked, minlength=len(clicks))
-            first[clicked] = np.minimum(first[clicked], round_)
+            lists = recommender.lists(visitors, round_)
+            appeal = np.exp2(-(round_ - np.maximum(self.arrivals, 0)) / self.half_lives)
+            looked = generator.random(lists.shape) < discount(np.arange(1, lists.shape[1] + 1)) * appeal[lists]
+            clicked = among(lists, data.likes[visitors]) & looked
+            items = lists[clicked]
+            clicks += np.bincount(items, minlength=len(clicks))
+            first[items] = np.minimum(first[items], round_)
             followed = (self.arrivals >= 0) & (self.arrivals <= round_) & (audiences > 0)
             records.append(
                 {"round": round_ + 1, "clicks": clicks.sum()} | self._fates(followed, clicks, first, audiences, round_)
             )
             if round_ + 1 < self.rounds:
-                shown = self.pairs(visitors[lists.user_rows], columns[lists.user_rows, lists.ranks - 1]).with_columns(
-                    rank=lists.ranks
-                )
-                arriving = self.catalogue.filter(self.arrivals == round_ + 1)
-                policy = policy.updated(
-                    items=arriving if arriving.height else None,
-                    feedback=self.pairs(visitors[users], clicked),
-                    shown=shown if policy.summary.method == "exposure" else None,
-                    threads=workers.count(),
-                )
+                recommender.learn(visitors, lists, clicked, round_)
         return pl.DataFrame(records)
 
     def _fates(self, followed: Flags, clicks: Floats, first: Ints, audiences: Ints, round_: int) -> dict[str, float]:
@@ -93,3 +95,30 @@ class World:
             "rounds_to_first_click": float((np.minimum(first, round_ + 1) - self.arrivals)[followed].sum() / count),
             "quality_error": float(1 - np.minimum(estimated, true).sum()),
         }
+
+
+@dataclass
+class Updated:
+    """A policy that is updated after each round, with its impressions and the items that arrive."""
+
+    world: World
+    policy: Policy
+
+    def lists(self, visitors: Ints, round_: int) -> Ints:
+        data = self.world.data
+        lists = lists_of(self.policy, Vocabulary(data.users.ids.gather(visitors)))
+        columns = np.full((len(visitors), self.policy.summary.k), -1)
+        columns[lists.user_rows, lists.ranks - 1] = data.items.rows(lists.items.ids)[lists.item_rows]
+        return columns
+
+    def learn(self, visitors: Ints, lists: Ints, clicked: Flags, round_: int) -> None:
+        world = self.world
+        users, places = np.nonzero(lists >= 0)
+        shown = world.pairs(visitors[users], lists[users, places])
+        arriving = world.catalogue.filter(world.arrivals == round_ + 1)
+        self.policy = self.policy.updated(
+            items=arriving if arriving.height else None,
+            shown=shown.with_columns(rank=places + 1, clicked=clicked[users, places]),
+            as_of=date(2000, 1, 1) + timedelta(days=round_),
+            threads=workers.count(),
+        )

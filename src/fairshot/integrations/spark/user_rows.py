@@ -13,7 +13,7 @@ from fairshot.data.ids import Vocabulary
 from fairshot.data.vectors import checked
 from fairshot.errors import FairshotError
 from fairshot.methods import FittedMethod, Task
-from fairshot.policy.fitting.applying import Base
+from fairshot.policy.fitting.base import Base
 from fairshot.policy.serving.batch import list_rows
 from fairshot.policy.serving.ranker import Ranker
 from fairshot.policy.state import PolicyState

@@ -57,7 +57,7 @@ class Autoencoder:
         decoder[:, -1] += shifts
         users = sample(np.arange(len(decoder)), _ITEMS_FOR_MOMENTS, task.seed)
         lowest = float((decoder[users] @ codes[sample(warm_rows, _ITEMS_FOR_MOMENTS, task.seed)].T).min())
-        pool = scorer.for_items(task.pool.rows).plus(shifts, np.ones(len(task.pool.rows)))
+        pool = task.base.scaled(users=factors).plus(shifts, np.ones(len(task.pool.rows)))
         return cls(
             likes,
             codes[warm_rows],

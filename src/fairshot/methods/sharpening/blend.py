@@ -59,9 +59,9 @@ class Sharpening(State):
     def scorer(self, task: Task) -> Product:
         """The pool's scorer, for any users."""
         if self.recipe is None or self.refinement is None:
-            return task.base
+            return task.prior
         refined = self.refinement.scorer(task.history)
-        return _unit_spread(task.base).plus(np.float32(self.recipe.weight) * refined.users, refined.items)
+        return _unit_spread(task.prior).plus(np.float32(self.recipe.weight) * refined.users, refined.items)
 
 
 def _kernel(task: Task, coordinates: Floats, content_weight: float) -> Kernel:
@@ -86,10 +86,10 @@ def choose_sharpening(task: Task, budget: Budget, validation: Validation) -> tup
     held = validation.task
 
     def declined(reason: str) -> tuple[Sharpening, Product, CostModel, str]:
-        return Sharpening(), held.base, CostModel(), f"Not sharpened: {reason}."
+        return Sharpening(), held.prior, CostModel(), f"Not sharpened: {reason}."
 
     if (
-        task.base.offers is not None
+        task.prior.offers is not None
         or not len(task.pool.rows)
         or np.isin(task.pool.rows, task.training.warm_rows).any()
     ):
@@ -104,7 +104,7 @@ def choose_sharpening(task: Task, budget: Budget, validation: Validation) -> tup
     users = np.arange(len(holdout.user_rows))
     tables = dict(zip(found, workers.each(lambda one: one.scorer(history).table(users), found.values()), strict=True))
     in_sample = validation.in_sample
-    plain = _unit_spread(_stand_in(held, coordinates) if in_sample else held.base).table(holdout.user_rows)
+    plain = _unit_spread(_stand_in(held, coordinates) if in_sample else held.prior).table(holdout.user_rows)
     # The pool is a sample of items too, and a small one strays further.
     margin = float(np.sqrt(1 + len(held.pool.rows) / len(task.pool.rows)))
     grids = [(_IN_SAMPLE_WEIGHT,)] if in_sample else [_WEIGHTS, (_WEIGHTS[0] / 2,)]
@@ -152,7 +152,7 @@ def _stand_in(held: Task, coordinates: Floats) -> Product:
 def _explained(task: Task, sharpening: Sharpening) -> float:
     """The adjusted R² of users' standardised scores on what their histories say of them."""
     assert sharpening.refinement
-    base = task.base
+    base = task.prior
     users = sample(np.arange(base.shape[0]), 8192, task.seed)
     inputs = sharpening.refinement.scorer(task.history[users]).users.astype(np.float64)
     width = np.count_nonzero(inputs.any(axis=0))

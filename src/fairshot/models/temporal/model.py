@@ -36,6 +36,8 @@ class Temporal(Model):
         windows: How many earlier windows, each one horizon long, to learn the terms' weights on.
     """
 
+    weighs_first_likes = True
+
     factors: Annotated[PositiveInt, Field(le=1024)] = 64
     windows: Annotated[PositiveInt, Field(le=24)] = 4
 

@@ -10,7 +10,6 @@ from scipy import sparse
 from fairshot.arrays import Floats, Ints, Sparse, entry_rows, scaled_rows, with_data
 from fairshot.models.temporal import covariates
 from fairshot.models.temporal.covariates import Covariates
-from fairshot.models.temporal.kernels import pair_terms
 from fairshot.models.temporal.past import Past
 from fairshot.models.temporal.similarity import collaborative_vectors, from_content, next_items
 from fairshot.ranking.kernels.pairs import pair_products
@@ -93,7 +92,7 @@ class Snapshot:
             history = every_history[user_rows]
             similarities = {"taste": pair_products(pairs, history @ self.vectors, self.vectors * self._fade[:, None])}
             for name, factors in self._sparse_similarities.items():
-                similarities[name] = pair_terms(pairs, Terms(history, *factors))
+                similarities[name] = Terms(history, *factors).at(pairs)
             for name, gate in product(similarities, _SIMILARITY_GATES):
                 terms[term(f"{memory} {name}", gate)] = similarities[name] * users[gate]
         return terms

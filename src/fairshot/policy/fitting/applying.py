@@ -1,68 +1,26 @@
 """A method applied to all of a job's users, for `fit` and for `update`."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Ints, sample, with_data
+from fairshot.arrays import sample, with_data
 from fairshot.data.timeline import date_text, duration_text
 from fairshot.errors import FairshotError
 from fairshot.methods import Budget, Diagnostics, FittedMethod, Task
-from fairshot.models import FittedModel
-from fairshot.policy.fitting.job import Job
+from fairshot.policy.fitting.base import Base, require_sound
 from fairshot.policy.summary import Change
 from fairshot.pricing.forecast import enough_users
 from fairshot.pricing.newcomers import newcomer_scorer
-from fairshot.pricing.outliers import Tempering
 from fairshot.progress import track
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product, stacked
 
 _USERS_AT_ONCE = 2**15
 _WORTH_STREAMING = 4  # Times the sample.
-
-
-@dataclass(frozen=True)
-class Base:
-    """A job's fitted model, the users that it has scores for, and its scorer for everyone else."""
-
-    job: Job
-    model: FittedModel
-    scored_rows: Ints
-    newcomer: Product
-
-    @classmethod
-    def of(cls, job: Job, model: FittedModel) -> Base:
-        _require_sound(model.scorer, job.data.seen.shape, f"{model.settings.label} model")
-        if not len(rows := model.scored_users(job.training)):
-            raise FairshotError("No user has scores: every user vector is zero, or nobody likes a warm item.")
-        return cls(job, model, rows, model.newcomer(rows))
-
-    @cached_property
-    def tempering(self) -> Tempering:
-        return Tempering.of(self.model.scorer, self.scored_rows)
-
-    def task(self, users: Ints) -> Task:
-        task = self.job.task(self.model.scorer, self.newcomer, users, self.scored_rows)
-        return replace(task, scorer=self.tempering(task.scorer))
-
-    def scorer(self) -> Product:
-        """Of the pool: the scored users, then the newcomer."""
-        return stacked([self.model.scorer.for_users(self.scored_rows), self.newcomer]).for_items(self.job.pool.rows)
-
-
-def _require_sound(scorer: Product, shape: tuple[int, int], maker: str) -> None:
-    if scorer.shape != shape:
-        raise FairshotError(f"The {maker} gave a scorer of {scorer.shape} users and items, where {shape} are needed.")
-    if not scorer.is_finite:
-        raise FairshotError(
-            f"The {maker} diverged: its scores overflow or are not numbers. Lower any rate or strength that you set, "
-            "and check the ratings for huge values."
-        )
 
 
 def apply(
@@ -80,7 +38,7 @@ def apply(
     fitted = fit(task)
     if fitted.scorer is task.base:
         return replace(fitted, scorer=base.scorer()), False
-    _require_sound(fitted.scorer, task.base.shape, f"{fitted.settings.label} method")
+    require_sound(fitted.scorer, task.base.shape, f"{fitted.settings.label} method")
     _require_possible(fitted.diagnostics)
     newcomers = newcomer_scorer(task, fitted.prices, budget.max_loss)
     blocks = workers.blocks(len(users), _USERS_AT_ONCE if streamed else len(users))

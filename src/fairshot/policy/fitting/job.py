@@ -1,6 +1,6 @@
 """A data set under a fit's options, as a model's training set and a method's task."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +13,8 @@ from fairshot.metrics.validation import budget_cutoffs
 from fairshot.models import TrainingSet
 from fairshot.policy.fitting.visits import Visits
 from fairshot.policy.options import Options
+from fairshot.policy.trials.record import Record
+from fairshot.pricing.task import Progress
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.ties import id_keys
 
@@ -24,19 +26,29 @@ class Job:
     data: Dataset
     features: Sparse | None
     options: Options
+    record: Record | None = None
 
     @cached_property
     def warm(self) -> Flags:
-        """The items to learn from."""
-        return self.data.counts >= (self.options.warm_after or 1)
+        """The items to learn from. One that was new at the fit, or has come since, is left to the evidence."""
+        return (self.data.counts >= (self.options.warm_after or 1)) & ~self.data.launched
 
     @cached_property
     def new(self) -> Flags:
-        """The items that may be promoted. With times, a sale does not end that unless `warm_after` says so."""
-        if self.data.timeline is None:
-            return ~self.warm
-        young = self.data.timeline.new_items(self.data.seen)
-        return young & ~self.warm if self.options.warm_after else young
+        """The items that may be promoted. A sale does not end that, unless `warm_after` says so."""
+        data = self.data
+        young = ~self.warm if data.timeline is None else data.timeline.new_items(data.seen)
+        return young & (data.counts < self.options.warm_after) if self.options.warm_after else young
+
+    @cached_property
+    def progress(self) -> Progress:
+        """Of every item. With no times, only a click shows that an item has found a user."""
+        data = self.data
+        record = self.record or Record.empty(*data.seen.shape)
+        clicks = record.clicks(data.likes)
+        length = record.trial_length(clicks, self.new)
+        due = np.maximum(length - record.looks, 1) * ~record.judged
+        return Progress(due, data.counts if data.timeline else clicks, length)
 
     @cached_property
     def pool(self) -> Pool:
@@ -45,7 +57,8 @@ class Job:
         rows = np.flatnonzero(ranked & self.new if self.options.pool == "new" else ranked)
         dead_stock = data.timeline.dead_stock(data.seen)[rows] if data.timeline else None
         providers = data.providers.shares[:, rows] if data.providers else None
-        return Pool(rows, self.new[rows], data.counts[rows], dead_stock, providers)
+        trials = replace(self.progress, looks_due=self.progress.looks_due[rows], found=self.progress.found[rows])
+        return Pool(rows, self.new[rows], data.counts[rows], dead_stock, providers, trials)
 
     @cached_property
     def training(self) -> TrainingSet:

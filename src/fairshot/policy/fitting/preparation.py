@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Unpack
 
 import numpy as np
@@ -14,16 +14,20 @@ from fairshot.data.timeline import TimeOptions, date_text
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader
 from fairshot.methods import Exposure, Method, Validation
+from fairshot.methods.priced import FittedPrices
+from fairshot.methods.strength import FittedStrength
 from fairshot.metrics.validation import Holdout
 from fairshot.models import FittedModel, Model, Temporal
 from fairshot.models.features.encoders import Features, item_features
 from fairshot.models.supplied import Supplied, SuppliedScorer
-from fairshot.policy.fitting.applying import Base, apply, summary_fields
+from fairshot.policy.fitting.applying import apply, summary_fields
+from fairshot.policy.fitting.base import Base
 from fairshot.policy.fitting.job import Job
 from fairshot.policy.fitting.splitting import FEWEST_MATCHES, HeldOut, hold_out, last_horizon
 from fairshot.policy.options import FitOptions, Options, check_names, choose_method, choose_model, possible_methods
 from fairshot.policy.state import PolicyState
 from fairshot.policy.summary import HoldoutChange, Summary
+from fairshot.pricing.calibration import Calibrator, calibrate
 from fairshot.ranking.scorer import Product, of_offers
 
 _MOST_USERS = 2**14
@@ -62,9 +66,13 @@ class Prepared:
             )
         fields = {**dict(options), **self.record, **summary_fields(base, fitted, changed), "holdout": seen}
         owed = np.zeros(len(base.job.owner_ids))
-        return PolicyState(
-            Summary(**fields), base.job.data, self.features, base.model, base.newcomer, base.scored_rows, fitted, owed
-        )
+        calibrator = fitted.calibrator if isinstance(fitted, FittedPrices | FittedStrength) else self._calibrator
+        return PolicyState.of(Summary(**fields), base, self.features, fitted, owed, calibrator)
+
+    @cached_property
+    def _calibrator(self) -> Calibrator | None:
+        """For a method that has none, to read clicks by."""
+        return self.validation and calibrate(self.validation.task.prior, self.validation)[0]
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,8 @@ from fairshot.models.features.encoders import Encoder, Features
 from fairshot.policy.saving.migration import from_version_1, with_pool_prices
 from fairshot.policy.state import PolicyState
 from fairshot.policy.summary import Summary
+from fairshot.policy.trials.record import Record
+from fairshot.pricing.calibration import Calibrator
 from fairshot.ranking.scorer import Product
 from fairshot.state import State
 
@@ -42,6 +44,8 @@ class Packed(State):
     method: FittedMethod
     owed: Floats
     timeline: Timeline | None = None
+    record: Record | None = None
+    calibrator: Calibrator | None = None
 
 
 def pack(policy: PolicyState) -> tuple[Any, dict[str, Callable[[Path], object]]]:
@@ -50,7 +54,9 @@ def pack(policy: PolicyState) -> tuple[Any, dict[str, Callable[[Path], object]]]
     liked = np.ones(data.seen.nnz, bool) if data.likes.nnz == data.seen.nnz else within(data.seen, data.likes)
     fitted = policy.model, policy.newcomer, policy.scored_rows, policy.method, policy.owed
     arrays: Arrays = {}
-    saved = Packed(data.seen, liked, policy.features.matrix, *fitted, data.timeline).save(arrays, "policy")
+    saved = Packed(
+        data.seen, liked, policy.features.matrix, *fitted, data.timeline, policy.record, policy.calibrator
+    ).save(arrays, "policy")
     contiguous = {name: np.require(array, requirements="C") for name, array in arrays.items()}
     return saved, {
         "arrays": partial(safetensors.numpy.save_file, contiguous),
@@ -72,7 +78,7 @@ def unpack(version: int, summary: Summary, saved: Any, files: dict[str, Path]) -
     items = pl.read_parquet(files["items"].read_bytes())
     users = pl.read_parquet(files["users"].read_bytes())["user_id"]
     if version == 1:
-        summary = summary.changed(protect="mean")
+        summary = summary.changed(protect="mean", warm_after=None if summary.warm_after == 1 else summary.warm_after)
     packed = Packed(**from_version_1(summary, arrays)) if version == 1 else Packed.load(saved, arrays)
     seen = packed.seen
     rows = packed.scored_rows
@@ -83,10 +89,22 @@ def unpack(version: int, summary: Summary, saved: Any, files: dict[str, Path]) -
     _require(rows.ndim == 1 and rows.dtype.kind == "i" and bool(np.all((rows >= 0) & (rows < len(users)))))
     _require(packed.features is None or packed.features.shape[0] == items.height)
     _require(packed.timeline is None or packed.timeline.times.shape == (seen.nnz,))
+    _require(packed.record is None or packed.record.fits(seen.shape))
     likes = pattern(seen if packed.liked.all() else kept_entries(seen, packed.liked.astype(bool)))
     data = Dataset(Vocabulary(users), Vocabulary(items["item_id"]), seen, likes, items.drop("item_id"), packed.timeline)
     features = Features(packed.features, _ENCODERS.validate_json(files["encoders"].read_bytes()))
-    policy = PolicyState(summary, data, features, packed.model, packed.newcomer, rows, packed.method, packed.owed)
+    policy = PolicyState(
+        summary,
+        data,
+        features,
+        packed.model,
+        packed.newcomer,
+        rows,
+        packed.method,
+        packed.owed,
+        packed.record,
+        packed.calibrator,
+    )
     pool_rows = policy.job.pool.rows
     _require(packed.method.scorer.shape[0] > len(rows) and packed.method.scorer.shape[1] == len(pool_rows))
     return (

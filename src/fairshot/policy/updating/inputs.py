@@ -17,12 +17,14 @@ from fairshot.data.timeline import TimeOptions, date_text
 from fairshot.data.timestamps import advance, merged_timeline
 from fairshot.data.vectors import Vectors, VectorSource, read_side
 from fairshot.errors import FairshotError
+from fairshot.io.id_columns import Coded
 from fairshot.io.reader import Reader, Reading, Source
 from fairshot.models import Changes
 from fairshot.models.features.encoders import encode
 from fairshot.models.supplied import SuppliedScorer
 from fairshot.policy.options import Working
 from fairshot.policy.state import PolicyState
+from fairshot.policy.updating.shown import Shown, read_shown, uncounted
 
 
 class UpdateOptions(Reading, Working, total=False):
@@ -35,8 +37,9 @@ class UpdateOptions(Reading, Working, total=False):
         retire: Items never to list again.
         restore: Retired items to bring back.
         feedback: New interactions.
-        shown: Lists that were shown, for `exposure` to carry over what is owed.
-        as_of: The moment to move the clock on to. By default that of the last feedback.
+        shown: Lists that were shown, or a log of impressions with ranks and any times and `clicked` column.
+        as_of: The moment to move the clock on to. By default that of the last feedback. It is also the day of
+            shown lists that have no times.
         semantic: The folder of the sentence model, if the fit had it from one.
     """
 
@@ -60,10 +63,12 @@ class UpdatedInputs:
     changes: Changes
     user_vectors: Vectors | None
     item_vectors: Vectors | None
+    shown: Shown | None  # What has not been counted before.
+    counted: tuple[str, ...]
 
 
 def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) -> UpdatedInputs:
-    """Read all but the shown lists."""
+    """Read the tables. A click in a log of impressions is a like."""
     old = policy.data
     own = isinstance(policy.model, SuppliedScorer)
     sides = (options.get("user_vectors"), reader.user), (options.get("item_vectors"), reader.item)
@@ -77,11 +82,24 @@ def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) ->
     feedback = None
     if (table := options.get("feedback")) is not None:
         feedback = read_feedback(reader, table, {"item": items.ids}, timed=old.timeline is not None)
-    now = TimeOptions.parse(options).now
+    as_of = TimeOptions.parse(options).now
+    now = None
     if old.timeline:
-        now, feedback = advance(old.timeline, feedback, now, reader.notes)
-    elif now is not None:
+        now, feedback = advance(old.timeline, feedback, as_of, reader.notes)
+    elif as_of is not None and options.get("shown") is None:
         raise FairshotError("--as-of moves the clock on, but this policy was fitted without times.")
+    shown = None
+    counted = policy.summary.shown
+    if (table := options.get("shown")) is not None:
+        shown = read_shown(reader, table, {"user": users.ids, "item": items.ids})
+        if old.timeline and now is not None and shown.pairs.rows is not None:
+            now, sound = advance(replace(old.timeline, now=now), shown.pairs, as_of, reader.notes)
+            assert sound is not None
+            assert sound.rows is not None
+            shown = shown.where(np.isin(shown.pairs.rows, sound.rows))
+        shown, counted = uncounted(shown, as_of, counted, reader.notes)
+        if shown.pairs.liked.any():
+            feedback = _both(feedback, shown.pairs.likes())
     if feedback:
         users = Vocabulary.of(users.ids, feedback.users.ids)
         if not own and not policy.summary.columns:  # With no catalogue, the interactions say which items there are.
@@ -118,14 +136,26 @@ def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) ->
     if back := int(retired[described].sum()):
         reader.notes.append(f"{back:,} items of the catalogue stay retired. --restore brings them back.")
     facts = facts[pl.Series(origins).replace(-1, None)].with_columns(retired=retired)
+    if not policy.model.settings.weighs_first_likes:
+        facts = facts.with_columns(launched=~placed(policy.job.warm, item_rows, len(items)))
     reader.notes.append(f"Added {len(items) - len(item_rows):,} items and {len(users) - len(user_rows):,} users.")
     data = Dataset(users, items, seen, likes, facts)
     if now is not None:
         data = replace(data, timeline=merged_timeline(old, data, feedback, now, catalogue))
         reader.notes.append(f"Now is {date_text(now)}.")
-    return UpdatedInputs(
-        data, features, Changes(user_rows, item_rows, old_likes, described), user_vectors, item_vectors
-    )
+    changes = Changes(user_rows, item_rows, old_likes, described)
+    return UpdatedInputs(data, features, changes, user_vectors, item_vectors, shown, counted)
+
+
+def _both(feedback: Pairs | None, clicks: Pairs) -> Pairs:
+    if not feedback:
+        return replace(clicks, name=f"{clicks.name}, where clicked,")
+    tables = feedback, clicks
+    users = Coded.of(pl.concat(table.users.ids.gather(table.users.codes) for table in tables))
+    items = Coded.of(pl.concat(table.items.ids.gather(table.items.codes) for table in tables))
+    times = np.concatenate([np.full(len(table), np.nan) if table.times is None else table.times for table in tables])
+    values, liked = np.r_[feedback.values, clicks.values], np.r_[feedback.liked, clicks.liked]
+    return Pairs(f"{feedback.name}, with the clicks of {clicks.name},", users, items, values, liked, times)
 
 
 def _with_feedback(

@@ -37,3 +37,33 @@ def add_terms(profiles: Floats, items: Rows, first: int, tile: Floats) -> None:
             weighted_rows(profile, columns, values, starts[first + item], starts[first + item + 1], sums)
             for lane in range(len(rows)):
                 rows[lane, np.uint64(item)] += sums[lane]
+
+
+@kernel
+def pair_terms(
+    first: int,
+    stop: int,
+    starts: Ints,
+    columns: Ints,
+    history: Rows,
+    features: Rows,
+    items: Rows,
+    profile: Floats,
+    values: Floats,
+) -> None:
+    """Fill in the values of some users' pairs. `profile` has a zero for each feature, before and after."""
+    history_starts, past_items, weights = history
+    feature_starts, feature_columns, feature_values = features
+    item_starts, item_columns, item_values = items
+    for user in range(first, stop):
+        if starts[user] == starts[user + 1]:
+            continue
+        for entry in range(history_starts[user], history_starts[user + 1]):
+            for at in range(feature_starts[past_items[entry]], feature_starts[past_items[entry] + 1]):
+                profile[feature_columns[at]] += weights[entry] * feature_values[at]
+        for pair in range(starts[user], starts[user + 1]):
+            for at in range(item_starts[columns[pair]], item_starts[columns[pair] + 1]):
+                values[pair] += profile[item_columns[at]] * item_values[at]
+        for entry in range(history_starts[user], history_starts[user + 1]):
+            for at in range(feature_starts[past_items[entry]], feature_starts[past_items[entry] + 1]):
+                profile[feature_columns[at]] = 0
