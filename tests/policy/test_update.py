@@ -117,7 +117,7 @@ def test_updates_at_once_lose_nothing(policy, tmp_path):
         ({"retire": ["absent"]}, "no item id in common"),
         ({"feedback": pl.DataFrame({"user_id": ["u"], "item_id": ["absent"]})}, "no item id in common"),
         ({"item_vectors": np.ones((1, 1))}, "not fitted from your vectors"),
-        ({"shown": pl.DataFrame({"user_id": ["u"], "item_id": ["a"], "rank": [1]})}, "needs the exposure method"),
+        ({"shown": pl.DataFrame({"user_id": ["u"], "item_id": ["a"], "rank": [1]})}, "no item id in common"),
     ],
 )
 def test_a_bad_update_names_the_cause_and_changes_nothing(changes, message, policy, tmp_path):

@@ -11,13 +11,16 @@ def table(scorer):
     return scorer.table(np.arange(scorer.shape[0]))
 
 
-@pytest.fixture(params=["dense", "with terms"])
+@pytest.fixture(params=["dense", "with terms", "with pairs"])
 def pair(request):
     """A scorer, and its scores worked out plainly."""
     rng = np.random.default_rng(0)
     users, items = (rng.standard_normal((rows, 5), np.float32) for rows in (USERS, ITEMS))
     if request.param == "dense":
         return Product(users, items), users @ items.T
+    if request.param == "with pairs":
+        pairs = sparse.random_array((USERS, ITEMS), density=0.1, format="csr", dtype=np.float32, rng=rng)
+        return Product(users, items, pairs=pairs), users @ items.T + pairs.toarray()
     shapes = (USERS, 30), (30, 40), (ITEMS, 40)
     parts = [sparse.random_array(shape, density=0.15, format="csr", dtype=np.float32, rng=rng) for shape in shapes]
     return Product(users, items, Terms(*parts)), users @ items.T + (parts[0] @ parts[1] @ parts[2].T).toarray()
@@ -27,6 +30,12 @@ def test_tiles_equal_the_plain_product(pair):
     scorer, scores = pair
     rows = np.array([20, 3, 3])
     np.testing.assert_allclose(scorer.tiles(rows)(slice(100, 333)), scores[rows, 100:333], atol=1e-5)
+
+
+def test_scores_at_chosen_pairs_equal_the_plain_product(pair):
+    scorer, scores = pair
+    chosen = sparse.random_array(scores.shape, density=0.01, format="csr", rng=1)
+    np.testing.assert_allclose(scorer.at(chosen), scores[chosen.nonzero()], atol=1e-5)
 
 
 def test_moments_equal_numpys(pair):

@@ -35,7 +35,7 @@ def update(
     retire: Annotated[Path | None, file("Items never to list again.")] = None,
     restore: Annotated[Path | None, file("Retired items to bring back.")] = None,
     feedback: Annotated[Path | None, file("New interactions.")] = None,
-    shown: Annotated[Path | None, file("Lists that were shown, to carry over the exposure that is owed.")] = None,
+    shown: Annotated[Path | None, file("Lists that were shown, or a log of impressions and clicks.")] = None,
     as_of: shared.AsOf = None,
     semantic: shared.Semantic = None,
     **options: Any,

@@ -124,7 +124,12 @@ def simulate(
     k: shared.Slots = 20,
     max_loss: shared.MaxLoss = 1.0,
     warm_after: shared.WarmAfter = None,
+    budget: Annotated[
+        list[float] | None, Option(metavar="PERCENT", help="A further budget for opportunity; else 3 and 10.")
+    ] = None,
     rounds: Annotated[int, Option(help="Of lists, clicks and an update.")] = 10,
+    arrivals: Annotated[int | None, Option(help="The rounds over which new items arrive; else the first half.")] = None,
+    fade: Annotated[float, Option(metavar="ROUNDS", help="The median half-life of appeal; 0 for no fading.")] = 20,
     seeds: Annotated[int, Option(help="Replays to take intervals over.")] = 5,
     ignore_column: shared.Ignored = None,
     **options: Any,
@@ -143,7 +148,9 @@ def simulate(
         "warm_after": warm_after,
         "rounds": rounds,
         "seeds": seeds,
-    }
+        "arrivals": arrivals,
+        "fade": fade,
+    } | ({"budget": budget} if budget else {})
     show_findings(
         fairshot.simulate(
             interactions, items=items, out=out, method=method or (), ignore_column=ignore_column or (), **options

@@ -58,6 +58,26 @@ def explain(
 
 
 @with_options()
+def trials(
+    policy: shared.SavedPolicy, out: Annotated[Path | None, file("Write a row for each new item, as any table.")] = None
+) -> None:
+    """Say which new items are waiting, on trial and judged.
+
+    Example: fairshot trials policy --out trials.xlsx
+    """
+    from fairshot.cli.printing import show
+    from fairshot.io.files import refuse_overwriting
+    from fairshot.io.output import write_table
+    from fairshot.policy.trials.table import tally
+
+    table = fairshot.load(policy).trials()
+    show([tally(table)])
+    if out:
+        refuse_overwriting([out], [policy])
+        show([*write_table([table], out), f"Wrote {table.height:,} rows to {out}."])
+
+
+@with_options()
 def export(
     policy: shared.SavedPolicy,
     out: Annotated[Path, folder("The folder for users.parquet, items.parquet, seen.parquet and fallback.parquet.")],
@@ -93,4 +113,4 @@ def serve(
     fairshot.serve(policy, host=host, port=port, allow_host=allow_host or (), ready=ready)
 
 
-COMMANDS = recommend, explain, export, serve
+COMMANDS = recommend, explain, trials, export, serve

@@ -12,6 +12,7 @@ from fairshot.methods.sharpening.blend import Sharpening, choose_sharpening
 from fairshot.metrics.mdg import summary
 from fairshot.pricing.budget import Budget, CostModel
 from fairshot.pricing.forecast import Forecast, Outcome
+from fairshot.pricing.queue import queue_rounds
 from fairshot.pricing.solver import Objective
 from fairshot.pricing.task import Task, Validation
 from fairshot.ranking.scorer import Product
@@ -71,6 +72,8 @@ class Floor(Objective):
 
     def __init__(self, forecast: Forecast) -> None:
         self._new = forecast.task.pool.unjudged
+        self._trials = forecast.task.pool.trials
+        self._free = forecast.free
         self.owners = forecast.task.pool.owners(self._new)
         self._audiences = forecast.audiences
         mdg = forecast.free.gains / self._audiences
@@ -91,16 +94,21 @@ class Floor(Objective):
         reached, matched = (-np.expm1(-count[self._new]).sum() for count in (hits, self._audiences))
         return max(0.0, float(1 - reached / matched))
 
+    def queue(self, outcome: Outcome) -> float | None:
+        if self._trials is None:
+            return None
+        return queue_rounds(
+            *(looks[self._new] for looks in (self._trials.looks_due, self._free.exposure, outcome.exposure))
+        )
+
     def figures(self, outcome: Outcome) -> Figures:
         return summary((outcome.gains / self._audiences)[self._new]) | {"mdg_zero_share": self.unfairness(outcome)}
 
     def notes(self, outcome: Outcome, prices: Floats) -> list[str]:
         if not prices.any():
             return ["No promotion both fits the budget and helps, so no item is promoted."]
-        promoted = (
-            f"Promoted {np.count_nonzero(prices):,} of the {self._new.sum():,} new items that are not yet judged."
-        )
-        return [f"{promoted} {self.caveat}"]
+        promoted = np.count_nonzero((prices > 0) & (outcome.exposure > self._free.exposure))
+        return [f"Promoted {promoted:,} of the {self._new.sum():,} new items. {self.caveat}"]
 
 
 class Reach(Floor):
@@ -114,13 +122,16 @@ class Reach(Floor):
 
     def __init__(self, forecast: Forecast) -> None:
         super().__init__(forecast)
-        self._owed = (1.0 + forecast.task.pool.trials.found) ** -_OWED_POWER
+        task = forecast.task
+        self._owed = (1.0 + (task.pool.trials.found if task.pool.trials else task.pool.popularity)) ** -_OWED_POWER
+        self._click_level = task.evidence and task.evidence.click_level
         # A price moves an item along a line through the user's chances, and so spans more than its own log ratio.
         drop = float(np.clip(np.median(forecast.users.weights * forecast.users.ends), 0.01, 0.99))
         self._unit = drop / -np.log1p(-drop)
 
     def gaps(self, strength: float, prices: Floats, outcome: Outcome) -> Floats:
-        none_yet = (1 + outcome.hits) ** -2
+        hits = self._click_level * outcome.gains if self._click_level else outcome.hits
+        none_yet = (1 + hits) ** -2
         worth = np.log1p((strength / _REACH_UNIT) ** 3 * self._owed * none_yet)
         gaps: Floats = self.owner_means(worth) - prices / self._unit
         return gaps

@@ -16,6 +16,7 @@ from fairshot.pricing.budget import Budget, CostModel
 from fairshot.pricing.calibration import Calibrator, calibrate
 from fairshot.pricing.forecast import Forecast, Outcome
 from fairshot.pricing.prices import CommonScale, Prices, Scaled
+from fairshot.pricing.queue import halving_budget, queue_note
 from fairshot.pricing.search import Attempt, strongest_allowed
 from fairshot.pricing.solver import DualSolver, Objective, Solution
 from fairshot.pricing.task import Task, Validation
@@ -26,6 +27,9 @@ from fairshot.ranking.scorer import Product
 _NEARLY = 0.96
 _ROUGHLY = 0.9
 TOO_LITTLE_DATA = "There is too little data to calibrate the scores, so the lists keep the base order."
+
+type Priced = Attempt[tuple[Solution, CostModel]]
+type Attempts = Callable[[float], Priced]
 
 
 class PricedMethod(Method):
@@ -91,6 +95,7 @@ class FittedPrices(FittedMethod):
     scale: CommonScale | None = None
     terms: Prices | None = None
     unpriced_width: int = 0
+    exposure: Floats | None = None  # The looks that each item of the pool is expected to get.
 
     def update(self, task: Task, budget: Budget, carried: Carried) -> FittedPrices:
         sharpening = self.sharpening if self.settings.idle(task) else self.sharpening.refreshed(task)
@@ -123,7 +128,8 @@ class FittedPrices(FittedMethod):
             return costs.corrected(forecast.free, solution.outcome, *relative_loss(before, after), validation.in_sample)
 
         objective = self.settings.objective(forecast, budget, None)
-        best, made = self._search(forecast, objective, scale.no_prices(), budget, measured, _ROUGHLY)
+        attempt = self._attempts(forecast, objective, scale.no_prices(), budget, measured)
+        best, made = self._search(attempt, forecast, objective, scale.no_prices(), _ROUGHLY)
         # With nothing allowed, the weakest attempt is the one that shows why.
         telling = best if best.strength else min(made, key=lambda attempt: attempt.strength)
         fitted = replace(self, costs=telling.result[1], strength=best.strength)
@@ -132,7 +138,9 @@ class FittedPrices(FittedMethod):
     def priced(self, task: Task, budget: Budget, carried: Carried | None = None) -> FittedPrices:
         """Price the real pool. A strength does not carry over between pools, so it is looked for again."""
         if reason := self.settings.idle(task):
-            return replace(self, scorer=task.base, diagnostics=Diagnostics([reason]), prices=None, terms=None)
+            return replace(
+                self, scorer=task.base, diagnostics=Diagnostics([reason]), prices=None, terms=None, exposure=None
+            )
         with stage("Pricing"):
             scale, users = self._scaled(self.sharpening.scorer(task), task, budget)
             forecast = Forecast(users, task, new_only=self.settings.prices_new_only)
@@ -140,9 +148,9 @@ class FittedPrices(FittedMethod):
             start = scale.no_prices()
             if carried and self.terms:
                 start = replace(self.terms, items=carried.prices)
-            best, made = self._search(
-                forecast, objective, start, budget, lambda _: self.costs, _ROUGHLY if carried else _NEARLY
-            )
+            attempt = self._attempts(forecast, objective, start, budget, lambda _: self.costs)
+            best, made = self._search(attempt, forecast, objective, start, _ROUGHLY if carried else _NEARLY)
+            queue = self._queue(forecast, objective, best, budget, None if carried else attempt)
         solution = best.result[0]
         free = forecast.free
         ndcg = free.accuracy if self.costs.ndcg is None else self.costs.ndcg
@@ -166,38 +174,57 @@ class FittedPrices(FittedMethod):
             self,
             scorer=users.priced(solution.prices),
             diagnostics=Diagnostics(
-                objective.notes(solution.outcome, solution.prices.items), [before, after], frontier
+                objective.notes(solution.outcome, solution.prices.items) + queue, [before, after], frontier
             ),
             prices=solution.prices.items,
             strength=best.strength,
             scale=scale,
             terms=solution.prices,
             unpriced_width=users.scorer.users.shape[1],
+            exposure=solution.outcome.exposure,
         )
+
+    def _queue(
+        self, forecast: Forecast, objective: Objective, best: Priced, budget: Budget, attempt: Attempts | None
+    ) -> list[str]:
+        """A note on how long the trials will take and, given `attempt`, on what would halve that."""
+        task = forecast.task
+        if (rounds := objective.queue(best.result[0].outcome)) is None or task.pool.trials is None:
+            return []
+
+        def tried(strength: float) -> tuple[float, float]:
+            assert attempt
+            outcome = attempt(strength).result[0].outcome
+            return objective.queue(outcome) or np.inf, self.costs.needed(budget, forecast.free, outcome)
+
+        halving = None
+        if attempt and self.settings.fixed_strength is None:
+            halving = halving_budget(tried, best.strength, self.settings.strongest, rounds, budget.max_loss)
+        waiting = int(task.pool.unjudged.sum())
+        return [queue_note(waiting, task.pool.trials.length, float(task.traffic.visits.sum()), rounds, halving)]
 
     def _scaled(self, scorer: Product, task: Task, budget: Budget) -> tuple[CommonScale, Scaled]:
         multiplied = self.settings.multiplied
         return CommonScale.of(scorer, task, self.calibrator, multiplied, multiplied and budget.protect == "mean")
 
-    def _search(
+    def _attempts(
         self,
         forecast: Forecast,
         objective: Objective,
         start: Prices,
         budget: Budget,
         costs_of: Callable[[Solution], CostModel],
-        near_enough: float,
-    ) -> tuple[Attempt[tuple[Solution, CostModel]], list[Attempt[tuple[Solution, CostModel]]]]:
-        method = self.settings
+    ) -> Attempts:
+        """What solves for a strength. Each attempt goes on from the last."""
         solver = DualSolver(forecast, objective, start)
-        fixed = method.fixed_strength
+        fixed = self.settings.fixed_strength
         free = forecast.free
         costs = self.costs
 
         def group_use(outcome: Outcome) -> Floats:
             return costs.used(budget, free, outcome)[-GROUPS:] * (fixed is None)
 
-        def attempt(strength: float) -> Attempt[tuple[Solution, CostModel]]:
+        def attempt(strength: float) -> Priced:
             nonlocal costs, solver
             before = copy(solver)
             solution = solver.solve(strength, group_use)
@@ -209,7 +236,14 @@ class FittedPrices(FittedMethod):
                 solver = before
             return Attempt(strength, (solution, costs), float(tightest), objective.unfairness(solution.outcome))
 
-        if fixed is not None:
+        return attempt
+
+    def _search(
+        self, attempt: Attempts, forecast: Forecast, objective: Objective, start: Prices, near_enough: float
+    ) -> tuple[Priced, list[Priced]]:
+        method = self.settings
+        free = forecast.free
+        if (fixed := method.fixed_strength) is not None:
             # The solver needs a run-up to reach a high strength.
             made = [attempt(strength) for strength in np.geomspace(min(method.usual, fixed), fixed, 4)] if fixed else []
             made = made or [attempt(0)]
@@ -218,6 +252,6 @@ class FittedPrices(FittedMethod):
             replace(start, items=0 * start.items, spared=0 * start.spared), forecast.free_lists.columns, free
         )
         objective.observe(no_prices.prices.items)
-        unchanged = Attempt(0, (no_prices, costs), 0, objective.unfairness(free))
+        unchanged = Attempt(0, (no_prices, self.costs), 0, objective.unfairness(free))
         first = self.strength or method.usual
         return strongest_allowed(attempt, unchanged, first, method.strongest, method.cost_power, near_enough)

@@ -11,7 +11,7 @@ from scipy import sparse
 from fairshot.arrays import row_sizes
 from fairshot.errors import FairshotError
 from fairshot.models.base import FittedModel, Model, TrainingSet, ValidationScore, best_of
-from fairshot.models.factors import FittedFactors, with_unseen_items
+from fairshot.models.factors import FittedFactors, with_content
 from fairshot.ranking import workers
 from fairshot.ranking.low_rank import factors
 from fairshot.ranking.scorer import Product
@@ -54,7 +54,7 @@ class ALS(Model):
         candidates = (
             FittedFactors(
                 self.changed(penalty=trained.penalty, confidence=trained.confidence),
-                with_unseen_items(trained.scorer, training),
+                with_content(trained.scorer, training),
             )
             for trained in (self.pretrain(training, share) for share in shares)
         )

@@ -8,7 +8,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from fairshot.arrays import Floats, Ints, Sparse, column_sizes, with_data
+from fairshot.arrays import Floats, Ints, Sparse, column_sizes, placed, with_data
 from fairshot.data.timeline import Timeline
 from fairshot.errors import FairshotError
 from fairshot.ranking.scorer import Product
@@ -16,6 +16,8 @@ from fairshot.settings import Estimator
 from fairshot.state import State
 
 type ValidationScore = Callable[[Product], float]
+
+_FEW_LIKES = 5  # That count for as much as an item's content.
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,13 @@ class TrainingSet:
     def history_rows(self) -> Ints:
         """The items whose likes tell of a user's taste: the warm ones, and any new one that is liked."""
         return np.union1d(self.warm_rows, np.flatnonzero(column_sizes(self.likes)))
+
+    @cached_property
+    def trust(self) -> Floats:
+        """By item, how far to go from its content towards its own likes: from 0 with none to 1 with many."""
+        counts = placed(column_sizes(self.likes)[self.warm_rows], self.warm_rows, self.likes.shape[1])
+        trust: Floats = (counts / (counts + _FEW_LIKES)).astype(np.float32)
+        return trust
 
     def content(self, model: str) -> Sparse:
         """The features, for a model that cannot do without.

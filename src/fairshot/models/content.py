@@ -8,7 +8,7 @@ import numpy as np
 from pydantic import Field, PositiveFloat, PositiveInt
 from scipy import sparse
 
-from fairshot.arrays import Floats, Ints, column_sizes, placed, row_sizes
+from fairshot.arrays import Floats, Ints, placed, row_sizes
 from fairshot.models.base import FittedModel, Model, TrainingSet, ValidationScore, best_of
 from fairshot.models.ridge import ridge
 from fairshot.ranking.low_rank import factors
@@ -16,7 +16,7 @@ from fairshot.ranking.low_rank import factors
 # The first of each stands where there is nothing to validate on.
 _PENALTIES = 4.0, 1.0, 16.0, 64.0
 _SHARES = 0.6, 0.3, 0.85
-_WIDTHS = 32, 16, 64
+_WIDTHS = 32, 16, 64, 8
 
 
 class Content(Model):
@@ -47,10 +47,9 @@ class Content(Model):
         widths = [self.factors] if self.factors else _WIDTHS
         mapping, items = _directions(training, max(widths))
         users = training.likes @ mapping
-        known = np.zeros(len(items), bool)
-        known[training.warm_rows] = column_sizes(training.likes)[training.warm_rows] > 0
+        known = training.trust > 0
         for share in _SHARES if self.collaborative is None else [self.collaborative]:
-            content = fitted.scorer.scaled(items=1 - share * known)
+            content = fitted.scorer.scaled(items=1 - share * training.trust)
             for width in widths:
                 scorer = content.plus(share * users[:, :width], items[:, :width] * known[:, None])
                 yield FittedContent(fitted.settings.changed(collaborative=share, factors=width), scorer)

@@ -16,19 +16,18 @@ _ROWS_FOR_FOLDING = 20_000
 
 def from_content(items: Floats, training: TrainingSet, rows: Ints) -> Floats:
     """Vectors for `rows`, by ridge regression from liked items' features to their vectors; zeros with no features."""
-    known = np.setdiff1d(np.flatnonzero(column_sizes(training.likes)), rows)
+    known = np.flatnonzero(column_sizes(training.likes))
     if training.features is None or not len(known) or not len(rows):
         return np.zeros((len(rows), items.shape[1]), np.float32)
     (mapping,) = ridge(sparse.csr_array(items[known].T), training.features, known, [_CONTENT_PENALTY])
     return mapping.for_items(rows).table(np.arange(items.shape[1])).T
 
 
-def with_unseen_items(scorer: Product, training: TrainingSet) -> Product:
-    """The scorer with vectors from their content for the items that nobody has seen."""
-    items = scorer.items.copy()
-    unseen = np.flatnonzero(column_sizes(training.seen) == 0)
-    items[unseen] = from_content(items, training, unseen)
-    return replace(scorer, items=items)
+def with_content(scorer: Product, training: TrainingSet) -> Product:
+    """The scorer with a part from its content in each item's vector, as far as the item lacks likes."""
+    own = scorer.items * (column_sizes(training.seen) > 0)[:, None]
+    predicted = from_content(own, training, np.arange(len(own)))
+    return replace(scorer, items=own + (1 - training.trust)[:, None] * predicted)
 
 
 def folded_in(vectors: Floats, others: Floats, before: Sparse, after: Sparse) -> Floats:

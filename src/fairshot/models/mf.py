@@ -9,7 +9,7 @@ from fairshot.arrays import Floats, with_data
 from fairshot.models.adam import AdamW
 from fairshot.models.als import Width
 from fairshot.models.base import FittedModel, Model, TrainingSet, ValidationScore
-from fairshot.models.factors import FittedFactors, with_unseen_items
+from fairshot.models.factors import FittedFactors, with_content
 from fairshot.progress import track
 from fairshot.ranking.kernels.pairs import pair_products
 from fairshot.ranking.scorer import Product
@@ -36,7 +36,7 @@ class MF(Model):
             return errors @ items, errors.T @ users
 
         scorer = self.descend(training, gradients)
-        return FittedFactors(self, scorer if training.features is None else with_unseen_items(scorer, training))
+        return FittedFactors(self, scorer if training.features is None else with_content(scorer, training))
 
     def descend(self, training: TrainingSet, gradients: Callable[[Floats, Floats], tuple[Floats, Floats]]) -> Product:
         """Follow the gradients of the user and the item vectors from a random start."""

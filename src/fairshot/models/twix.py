@@ -12,7 +12,7 @@ from fairshot.metrics.hits import discount
 from fairshot.models.adam import AdamW
 from fairshot.models.als import ALS
 from fairshot.models.base import FittedModel, TrainingSet, ValidationScore
-from fairshot.models.factors import FittedFactors, with_unseen_items
+from fairshot.models.factors import FittedFactors, with_content
 from fairshot.models.mf import MF
 from fairshot.progress import track
 from fairshot.ranking.engine import rank
@@ -67,7 +67,7 @@ class TWIX(MF, Targets):
         confidence = start.confidence
         penalty = start.penalty
         users = start.scorer.users
-        items = with_unseen_items(start.scorer, training).items
+        items = with_content(start.scorer, training).items
         active = np.flatnonzero(row_sizes(likes))
         rows = sample(active, max(_FEWEST_RANKED, _MOST_RANKED // len(items)), training.seed)
         excluded = training.seen[rows]

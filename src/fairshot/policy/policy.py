@@ -20,6 +20,7 @@ from fairshot.policy.serving.explain import Explanation, explain
 from fairshot.policy.serving.export import Exported, export
 from fairshot.policy.state import PolicyState
 from fairshot.policy.summary import Summary
+from fairshot.policy.trials.table import trials
 from fairshot.policy.updating.inputs import UpdateOptions
 from fairshot.policy.updating.update import updated
 from fairshot.ranking import workers
@@ -90,6 +91,14 @@ class Policy(ForkSafe):
         """
         with workers.using(1):
             return explain(self.state, str(user), str(item))
+
+    def trials(self, *, frame: FrameKind | None = None) -> Any:
+        """A row for each new item: `item_id, state, impressions, clicks, likes, progress, estimate, price`.
+
+        Args:
+            frame: As for `recommend`.
+        """
+        return as_kind(trials(self.state), frame or self._frame)
 
     def export(self, out: Location, *, width: int | None = None, threads: int | None = None) -> Exported:
         """Write the policy as plain vectors for an inner-product index.

@@ -78,6 +78,12 @@ class CostModel(State):
         used: Floats = spent / np.maximum(budget.limits(len(spent)) + self.gain - self.gain_error, 1e-12)
         return used
 
+    def needed(self, budget: Budget, free: Outcome, priced: Outcome) -> float:
+        """The least `max_loss` that would allow the priced lists."""
+        used = self.used(budget, free, priced)
+        spare = self.gain - self.gain_error
+        return float(np.max((used * (budget.limits(len(used)) + spare) - spare) / budget.allowances(len(used))))
+
     def corrected(self, free: Outcome, priced: Outcome, loss: Floats, error: Floats, in_sample: bool) -> CostModel:
         """With its forecast drawn towards a measured loss, as far as the noise in items and in users permits."""
         forecast = priced.loss(free)

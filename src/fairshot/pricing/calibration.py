@@ -51,9 +51,9 @@ class Standardiser(State):
         # No one user may set the scale for the rest.
         features = np.clip(features, *np.quantile(features, [0.01, 0.99], axis=0, method="nearest"))
         units = features.std(axis=0) + 1e-6 * np.abs(features).max(axis=0) + 1e-30
-        items = np.column_stack(
-            [_item_moments(scorer.for_users(users).standardised()), task.pool.new & ~task.pool.new.all()]
-        )
+        some = scorer.for_users(users).standardised()
+        some = replace(task.evidence.for_users(users), pairs=None).standardised(some) if task.evidence else some
+        items = np.column_stack([_item_moments(some), task.pool.new & ~task.pool.new.all()])
         return cls(least, features.mean(axis=0), units, items.astype(np.float32))
 
     def __call__(self, scorer: Product, task: Task) -> Standardised:
@@ -121,7 +121,8 @@ class Chances:
         """The scores at which an average user's odds are so many times those at these."""
         grid = np.sinh(np.linspace(-5, 5, 1001))
         logits = self.by_user[:3].mean(axis=1) @ np.array(_basis(grid))
-        return np.interp(np.interp(scores, grid, logits) + np.log(factors), logits, grid)
+        raised: Floats = np.interp(np.interp(scores, grid, logits) + np.log(factors), logits, grid)
+        return raised
 
     def for_users(self, rows: Ints) -> Chances:
         return Chances(self.by_user[:, rows], self.by_item)
@@ -163,8 +164,11 @@ class Calibrator(State):
         return Chances(np.array([*np.logaddexp(0, linear[:3]), linear[3]], np.float32), np.array(by_item, np.float32))
 
 
-def calibrate(scorer: Product, validation: Validation) -> tuple[Calibrator, float]:
-    """Fit on held-out matches. Also gives the relative error of the matches that it then expects for one item."""
+def calibrate(scorer: Product, validation: Validation, *, by_item: bool = True) -> tuple[Calibrator, float]:
+    """Fit on held-out matches. Also gives the relative error of the matches that it then expects for one item.
+
+    With `by_item` false, a chance goes by the score alone, as a user's list does.
+    """
     from scipy import optimize  # A quarter of a second that only fitting should pay.
 
     task = validation.task
@@ -195,10 +199,10 @@ def calibrate(scorer: Product, validation: Validation) -> tuple[Calibrator, floa
 
     def loss(flat: Floats) -> tuple[float, Floats]:
         linear = (user_features @ flat[:-4].reshape(-1, 4)).astype(np.float32)
-        by_item = flat[-4:].astype(np.float32)
-        factors = 1 + is_new * np.expm1(by_item[3])
+        item_weights = flat[-4:].astype(np.float32)
+        factors = 1 + is_new * np.expm1(item_weights[3])
         by_score = factors * (basis @ np.logaddexp(0, linear[:, :3]).ravel())
-        logits = by_score + offsets @ linear[:, 3] + item_features @ by_item[:3]
+        logits = by_score + offsets @ linear[:, 3] + item_features @ item_weights[:3]
         chances = _sigmoid(logits)
         errors = weights * (chances - labels)
         slopes = np.column_stack(
@@ -209,7 +213,8 @@ def calibrate(scorer: Product, validation: Validation) -> tuple[Calibrator, floa
         return float(losses.sum(dtype=np.float64) + _PENALTY * flat @ flat), gradient + 2 * _PENALTY * flat
 
     start = Calibrator.untrained((liked.sum() + 1) / liked.size)
-    bounds = [*[(None, None)] * start.coefficients.size, (0, None), (0, None), (None, None), (-3, 3)]
+    item_bounds = [(0, None), (0, None), (None, None), (-3, 3)] if by_item else [(0, 0)] * 4
+    bounds = [*[(None, None)] * start.coefficients.size, *item_bounds]
     first = np.r_[start.coefficients.ravel(), start.item_weights]
     fitted = optimize.minimize(loss, first, jac=True, bounds=bounds, options={"maxiter": 60, "ftol": 1e-6}).x
     new_share = (task.pool.new[matches.indices].sum() + 1) / (matches.nnz + 1) if task.training.timeline else 1

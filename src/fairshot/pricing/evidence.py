@@ -18,6 +18,7 @@ class Evidence:
     users: Floats
     items: Floats
     pairs: Sparse | None = None
+    click_level: float | None = None  # The clicks that came for each that the calibrated chances expected.
 
     def for_users(self, rows: Ints) -> Evidence:
         """The part that is about some users."""

@@ -46,6 +46,10 @@ class Objective(ABC):
     def notes(self, outcome: Outcome, prices: Floats) -> list[str]:
         """What to tell the user about the final lists and the items' prices."""
 
+    def queue(self, outcome: Outcome) -> float | None:
+        """The rounds of such lists until every trial is over, if the objective gives trials."""
+        return None
+
     def observe(self, prices: Floats) -> None:  # noqa: B027
         """Take note of the items' prices, each time that the true lists are ranked."""
 

@@ -62,12 +62,13 @@ class Terms(State):
     def at(self, pairs: Sparse) -> Floats:
         """The scores at the entries of a users × items matrix, with no table of all the others."""
         values = np.zeros(pairs.nnz, np.float32)
+        history, features, items = self.arrays
         starts = pairs.indptr.astype(np.int64)
         columns = np.require(pairs.indices, np.int32, "W")
 
         def fill(block: slice) -> None:
             profile = np.zeros(self.features.shape[1], np.float32)
-            pair_terms(block.start, block.stop, starts, columns, *self.arrays, profile, values)
+            pair_terms(block.start, block.stop, starts, columns, history, features, items, profile, values)
 
         workers.each(fill, workers.blocks(pairs.shape[0], USER_BLOCK))
         return values

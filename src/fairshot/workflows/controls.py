@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Flags, Floats, Ints, Sparse, entry_rows, pairs_matrix, placed
+from fairshot.arrays import Flags, Floats, Ints, Sparse, entry_rows, pairs_matrix, placed, row_sizes
 from fairshot.metrics.hits import discount
 from fairshot.metrics.validation import Holdout
 from fairshot.policy.fitting.base import Base
@@ -42,7 +42,7 @@ class FirstChances:
         users = world.data.users.rows(base.job.data.users.ids)[base.scored_rows]
         items = world.data.items.rows(base.job.data.items.ids)[task.pool.rows]
         matches = sparse.csr_array(world.data.likes - world.known)[users][:, items]
-        holdout = Holdout.of(matches, task.excluded, task.traffic.activity, task.k, len(items), task.seed)
+        holdout = Holdout.of(matches, task.excluded, row_sizes(task.history), task.k, len(items), task.seed)
         calibrator, _ = calibrate(task.prior, Validation(task, matches, holdout, in_sample=False))
         standard = Standardiser.of(task.prior, task)(task.prior, task)
         chances = calibrator.chances(standard)
@@ -121,7 +121,9 @@ class Control:
     def learn(self, visitors: Ints, lists: Ints, clicked: Flags, round_: int) -> None:
         users, places = np.nonzero(lists >= 0)
         cells = visitors[users], self._columns[lists[users, places]]
-        self._ignored += sparse.csr_array((-np.log(1 + 1e-9 - discount(places + 1)), cells), self._seen.shape)
+        self._ignored = self._ignored + sparse.csr_array(
+            (-np.log(1 + 1e-9 - discount(places + 1)), cells), self._seen.shape
+        )
         liked = [side[clicked[users, places]] for side in cells]
-        self._seen += pairs_matrix(liked[0], liked[1], self._seen.shape)
+        self._seen = self._seen + pairs_matrix(liked[0], liked[1], self._seen.shape)
         self._clicks += np.bincount(liked[1], minlength=len(self._clicks))

@@ -1,8 +1,8 @@
 """`simulate`: what each method does to clicks and to new items, over many rounds of feedback."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -23,10 +23,12 @@ from fairshot.ranking import workers
 from fairshot.reports.pages.charts import Axis, Chart, Series
 from fairshot.reports.pages.page import Section
 from fairshot.reports.text.text_table import TextTable
+from fairshot.workflows.controls import CONTROLS, Control, FirstChances
 from fairshot.workflows.findings import Findings, claim
-from fairshot.workflows.replay import World
+from fairshot.workflows.replay import Recommender, Updated, World
 
 COMPARED = "none", "gen", "opportunity", "exposure"
+BUDGETS = 3.0, 10.0
 # Each figure's name and style, and whether more is better.
 _FIGURES = {
     "clicks": ("Clicks", ",.0f", True),
@@ -36,12 +38,14 @@ _FIGURES = {
     "quality_error": ("Error in estimated quality", ".3f", False),
 }
 _HOW = (
-    "Half of the items are there at the opening, with half of their likes known. "
-    "The rest arrive during the first half of the rounds.",
-    "In each round half of the users get a list. "
-    "They click an item that they truly like with the chance 1 / log2(1 + rank).",
-    "After each round the policy is updated with the clicks and the arrivals alone. "
-    "exposure also carries over what is owed.",
+    "Seven in ten items are there at the opening, with half of their likes known. The rest are new.",
+    "In each round half of the users get a list. They click an item that they truly like with the chance "
+    "1 / log2(1 + rank), times what is left of its appeal.",
+    "After each round a policy is updated with its impressions, their clicks and the items that arrive. "
+    "none promotes nothing, but learns as every policy does.",
+    "The controls rank by the model's first scores, calibrated on the true likes, and pass over ignored pairs. greedy "
+    "multiplies them by (2 + clicks) / (2 + expected clicks), thompson by a draw around that for each list, and "
+    "random slots gives greedy's last two slots to new items. They learn nothing of a user's taste.",
     "New items are those that arrived and that somebody likes. One with no click counts as waiting until the end.",
     "The error in quality is the part of the new items' clicks that would have to move for each to have its "
     "share of the true likes.",
@@ -60,14 +64,17 @@ def simulate(
     k: int = 20,
     max_loss: float = 1.0,
     warm_after: int | None = None,
+    budget: Sequence[float] = BUDGETS,
     rounds: int = 10,
+    arrivals: int | None = None,
+    fade: float = 20,
     seeds: int = 5,
     ignore_column: Sequence[str] = (),
     threads: int | None = None,
     progress: bool = True,
     **reading: Unpack[Reading],
 ) -> Findings:
-    """Replay a data set in rounds of lists, clicks and an update, under `none` and under each method.
+    """Replay a data set in rounds of lists, clicks and an update, under each method and under simple controls.
 
     Args:
         interactions: The true likes.
@@ -78,8 +85,11 @@ def simulate(
         pool: `all` or `new`.
         k: The slots that users see.
         max_loss: The budget, in percent.
-        warm_after: The users who must have seen an item for it to be warm.
+        warm_after: The users who must have seen an item for it not to be new.
+        budget: Further budgets to run `opportunity` under. By default 3 and 10.
         rounds: Of each replay.
+        arrivals: The rounds over which new items arrive. By default the first half.
+        fade: The median half-life of an item's appeal, in rounds. With 0, none fades.
         seeds: The replays to take intervals over.
         ignore_column: Catalogue columns to leave out.
         threads: How many to use. By default one a core.
@@ -93,6 +103,12 @@ def simulate(
     if not (1 <= rounds <= 1000 and 1 <= seeds <= 1000):
         raise FairshotError("rounds and seeds must be from 1 to 1,000.")
     options = Options.parse({"pool": pool, "k": k, "max_loss": max_loss, "warm_after": warm_after})
+    arrivals = (rounds + 1) // 2 if arrivals is None else arrivals
+    if not (1 <= arrivals <= rounds and fade >= 0):
+        raise FairshotError("arrivals must be from 1 to the number of rounds, and fade at least 0.")
+    policies = {name: (name, max_loss) for name in methods}
+    for other in sorted({options.changed(max_loss=one).max_loss for one in budget} - {max_loss}):
+        policies |= {f"opportunity at {other:g}%": ("opportunity", other)} if "opportunity" in methods else {}
     refuse_overwriting([Path(out, "results.csv")], [interactions, items])
     with workers.using(threads), bars.showing(progress):
         reader = Reader(**reading)
@@ -107,29 +123,64 @@ def simulate(
         catalogue = read_catalogue(reader, items).table.frame.select(used).with_columns(item_id=inputs.data.items.ids)
         runs = []
         for seed in bars.track(range(seeds), "Seeds", seeds):
-            world = World.drawn(inputs.data, catalogue, rounds, seed)
-            prepared = prepare(Reader(), Sources(*world.opening()), **dict(options.changed(seed=seed)), model=model)
-            for name in bars.track(methods, "Methods", len(methods)):
+            world = World.drawn(inputs.data, catalogue, rounds, seed, arrivals, fade)
+            for name, recommender in bars.track(recommenders(world, options, model, policies), "Methods", None):
                 runs.append(
-                    world.play(Policy(prepared.fair(name))).select(
-                        pl.lit(name).alias("method"), pl.lit(seed).alias("seed"), pl.all()
-                    )
+                    world.play(recommender).select(pl.lit(name).alias("method"), pl.lit(seed).alias("seed"), pl.all())
                 )
     results = pl.concat(runs)
-    last = {name: results.filter(method=name, round=rounds) for name in methods}
+    names = [*policies, *CONTROLS]
+    last = {name: results.filter(method=name, round=rounds) for name in names}
+    fading = f"Half-lives of appeal lie around {fade:g} rounds." if fade else "No item fades."
     setting = (
-        f"k = {k}, the pool {pool}, a budget of {max_loss:g}%, {rounds} rounds, {seeds} seeds, "
-        f"the {prepared.record['model']} model."
+        f"k = {k}, the pool {pool}, a budget of {max_loss:g}%, {rounds} rounds, {seeds} seeds. "
+        f"New items arrive over the first {arrivals}. {fading}"
     )
     sections = [
-        Section("Results", charts=_charts(results, methods), tables=[_table(last)]),
+        Section("Results", charts=[_frontier(last, policies), *_charts(results, methods)], tables=[_table(last)]),
         Section("How it was run", lines=[setting, *_HOW, *reader.notes]),
     ]
     findings = Findings(
-        "New items over time, simulated", [_verdict(name, last) for name in methods[1:]], sections, results
+        "New items over time, simulated", [_verdict(name, last) for name in names[1:]], sections, results
     )
     findings.save(Path(out))
     return findings
+
+
+def recommenders(
+    world: World, options: Options, model: str | None, policies: Mapping[str, tuple[str, float]]
+) -> Iterator[tuple[str, Recommender]]:
+    """Each of the policies, by its method and its budget, and then the controls, ready for the opening."""
+    interactions, items = world.opening()
+    settings: dict[str, Any] = dict(options.changed(seed=world.seed)) | {"model": model}
+    prepared = prepare(Reader(), Sources(interactions, items), **settings)
+    for name, (method, max_loss) in policies.items():
+        yield name, Updated(world, Policy(prepared.fair(method, max_loss=max_loss)))
+    if items.height < world.catalogue.height:
+        prepared = prepare(Reader(), Sources(interactions, world.catalogue), **settings)
+    first = FirstChances.of(prepared.base, world)
+    for name in CONTROLS:
+        yield name, Control(name, first, world, options.k)
+
+
+def _frontier(last: Mapping[str, pl.DataFrame], policies: Mapping[str, tuple[str, float]]) -> Chart:
+    """`opportunity` is a line through its budgets."""
+    budgets = sorted(
+        (name for name in policies if policies[name][0] == "opportunity"), key=lambda name: policies[name][1]
+    )
+    label = f"opportunity at {', '.join(f'{policies[name][1]:g}' for name in budgets)}%"
+    groups = ({label: budgets} if budgets else {}) | {name: [name] for name in last if name not in budgets}
+
+    def means(key: str, names: list[str]) -> list[float]:
+        return [float(last[name][key].to_numpy().mean()) for name in names]
+
+    series = [
+        Series(name, means("never_clicked", names), means("clicks", names), "path" if len(names) > 1 else "dots")
+        for name, names in groups.items()
+    ]
+    return Chart(
+        "Clicks against new items never clicked", Axis("New items never clicked", ".0%"), Axis("Clicks", ",.0f"), series
+    )
 
 
 def _text(values: pl.Series, style: str) -> str:

@@ -69,7 +69,6 @@ def train(
     liked_rows = np.flatnonzero(column_sizes(training.likes))
     fans = np.flatnonzero(row_sizes(training.likes))
     warm = np.intersect1d(liked_rows, training.warm_rows)
-    cold = np.setdiff1d(np.arange(features.shape[0]), warm)
     sides = pretrained.scorer.users, pretrained.scorer.items
     units = [
         float(np.sqrt(np.mean(np.square(side[rows])))) or 1
@@ -108,9 +107,10 @@ def train(
                 average.lerp_(latest.detach(), 1 - _AVERAGING)
 
         def result(epoch: int) -> tuple[Product, int, Arrays]:
-            vectors = torch.empty_like(items)
-            vectors[warm] = steady.network.warm(steady.content(features[warm]), items[warm])
-            vectors[cold] = steady.network.cold(steady.content(features[cold]))
+            content = steady.content(features)
+            vectors = steady.network.cold(content)
+            trust = torch.as_tensor(training.trust[warm, None], device=device)
+            vectors[warm] = vectors[warm].lerp(steady.network.warm(content[warm], items[warm]), trust)
             scorer = Product((unit * steady.network.user(users)).cpu().numpy(), vectors.cpu().numpy())
             return scorer, epoch, {name: value.cpu().numpy().copy() for name, value in steady.state_dict().items()}
 

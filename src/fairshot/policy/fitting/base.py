@@ -52,7 +52,7 @@ class Base:
             not self.model.settings.weighs_first_likes
             and job.data.counts[job.pool.rows][~job.warm[job.pool.rows]].any()
         ):
-            evidence = first_likes(self._everyone)
+            evidence = first_likes(self._everyone, job.clicks[job.pool.rows])
         if job.record is None or not len(job.pool.rows):
             return evidence, np.ones(len(job.pool.rows))
         task = self._everyone.with_evidence(evidence)

@@ -41,14 +41,18 @@ class Job:
         return young & (data.counts < self.options.warm_after) if self.options.warm_after else young
 
     @cached_property
+    def clicks(self) -> Ints:
+        """By item, on the lists that are on record."""
+        return self.record.clicks(self.data.likes) if self.record else np.zeros(len(self.data.items), np.int64)
+
+    @cached_property
     def progress(self) -> Progress:
         """Of every item. With no times, only a click shows that an item has found a user."""
         data = self.data
         record = self.record or Record.empty(*data.seen.shape)
-        clicks = record.clicks(data.likes)
-        length = record.trial_length(clicks, self.new)
+        length = record.trial_length(self.clicks, self.new)
         due = np.maximum(length - record.looks, 1) * ~record.judged
-        return Progress(due, data.counts if data.timeline else clicks, length)
+        return Progress(due, data.counts if data.timeline else self.clicks, length)
 
     @cached_property
     def pool(self) -> Pool:

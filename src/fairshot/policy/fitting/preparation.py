@@ -14,8 +14,6 @@ from fairshot.data.timeline import TimeOptions, date_text
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader
 from fairshot.methods import Exposure, Method, Validation
-from fairshot.methods.priced import FittedPrices
-from fairshot.methods.strength import FittedStrength
 from fairshot.metrics.validation import Holdout
 from fairshot.models import FittedModel, Model, Temporal
 from fairshot.models.features.encoders import Features, item_features
@@ -66,13 +64,13 @@ class Prepared:
             )
         fields = {**dict(options), **self.record, **summary_fields(base, fitted, changed), "holdout": seen}
         owed = np.zeros(len(base.job.owner_ids))
-        calibrator = fitted.calibrator if isinstance(fitted, FittedPrices | FittedStrength) else self._calibrator
-        return PolicyState.of(Summary(**fields), base, self.features, fitted, owed, calibrator)
+        return PolicyState.of(Summary(**fields), base, self.features, fitted, owed, self._calibrator)
 
     @cached_property
     def _calibrator(self) -> Calibrator | None:
-        """For a method that has none, to read clicks by."""
-        return self.validation and calibrate(self.validation.task.prior, self.validation)[0]
+        """To read clicks by."""
+        validation = self.validation
+        return calibrate(validation.task.prior, validation, by_item=False)[0] if validation else None
 
 
 @dataclass(frozen=True)

@@ -25,14 +25,12 @@ from fairshot.ranking.scorer import Product, Terms
 def from_version_1(summary: Summary, arrays: Arrays) -> dict[str, Any]:
     """The fields of a `Packed`. Prices are still by item, in the pool or not."""
     model = _model(summary, arrays)
-    method = _method(summary, arrays)
     return {name: arrays[name] for name in ("liked", "scored_rows", "owed")} | {
         "seen": _sparse(arrays, "met"),
         "features": _sparse(arrays, "features"),
         "model": model,
         "newcomer": model.newcomer(arrays["scored_rows"]),
-        "method": method,
-        "calibrator": method.calibrator if isinstance(method, FittedPrices) else None,
+        "method": _method(summary, arrays),
     }
 
 

@@ -7,6 +7,7 @@ import polars as pl
 
 from fairshot.errors import FairshotError
 from fairshot.policy.state import PolicyState
+from fairshot.policy.trials.table import Trial, trial_of
 from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.ties import Ties, id_keys
@@ -25,6 +26,7 @@ class Explanation:
     price: float
     fallback: bool
     barred: str | None = None  # Why the item cannot be listed.
+    trial: Trial | None = None  # Of a new item.
 
     def __str__(self) -> str:
         item = f"Item {self.item_id}"
@@ -40,6 +42,7 @@ class Explanation:
             for step, places in self.moves.items()
             if places
         ]
+        lines += [str(self.trial)] if self.trial else []
         return "\n".join(lines + ["This user has no scores of their own, and gets a newcomer's list."] * self.fallback)
 
 
@@ -54,6 +57,7 @@ def explain(policy: PolicyState, user_id: str, item_id: str) -> Explanation:
     users = np.array([user])
     keys = id_keys(pl.Series([user_id]), "user", policy.summary.seed)
     price = float(policy.prices[item])
+    trial = trial_of(policy, column)
     fallback = bool(ranker.is_fallback(users)[0])
     base, scorer = (one.scorer.for_users(one.scorer_rows(users, keys)) for one in (policy.base.ranker, ranker))
 
@@ -63,7 +67,7 @@ def explain(policy: PolicyState, user_id: str, item_id: str) -> Explanation:
 
     if column < 0 or (fair := rank_under(scorer)) is None:
         reason = _why_barred(policy, user, item, column)
-        return Explanation(user_id, item_id, None, None, False, {}, price, fallback, reason)
+        return Explanation(user_id, item_id, None, None, False, {}, price, fallback, reason, trial)
     steps = [(f"the {policy.summary.method} method", scorer)]
     if policy.summary.repaired and not fallback and (unpriced := policy.method.unpriced(scorer)):
         steps = [
@@ -73,7 +77,7 @@ def explain(policy: PolicyState, user_id: str, item_id: str) -> Explanation:
         ]
     ranks = [rank_under(scorer) or fair for scorer in (base, *(scorer for _, scorer in steps))]
     moves = {step: before - after for (step, _), before, after in zip(steps, ranks, ranks[1:], strict=False)}
-    return Explanation(user_id, item_id, ranks[0], fair, fair <= policy.summary.k, moves, price, fallback)
+    return Explanation(user_id, item_id, ranks[0], fair, fair <= policy.summary.k, moves, price, fallback, trial=trial)
 
 
 def _priced_but(fair: Product, unpriced: Product, column: int) -> Product:

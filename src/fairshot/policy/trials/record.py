@@ -28,6 +28,7 @@ _OLDEST = 5  # Half-lives.
 # An item that is as good as the usual new one has had a click by then, 19 times in 20.
 CLICKS_TO_JUDGE = 3
 _USUAL_LOOKS = 50  # For a new item's first click, until the record says otherwise.
+_SHORTEST_TRIAL = 30  # The first items to be shown are the likeliest, and make the wait look short.
 _LONGEST_TRIAL = 0.25  # In looks for each user.
 _BY_ITEM = "strangers", "impressions", "looks", "earlier_clicks", "judged", "log_multipliers"
 
@@ -133,7 +134,7 @@ class Record(State):
         """
         waited = float((self.looks / np.maximum(clicks, 1))[new].sum())
         usual = (waited + CLICKS_TO_JUDGE * _USUAL_LOOKS) / (np.count_nonzero(clicks[new]) + CLICKS_TO_JUDGE)
-        return float(min(CLICKS_TO_JUDGE * usual, max(_LONGEST_TRIAL * self.pairs.shape[0], 1)))
+        return float(min(max(CLICKS_TO_JUDGE * usual, _SHORTEST_TRIAL), max(_LONGEST_TRIAL * self.pairs.shape[0], 1)))
 
     def with_verdicts(self, likes: Sparse, new: Flags) -> Record:
         """An item is judged once it has had a trial's looks, or its clicks. It stays so."""

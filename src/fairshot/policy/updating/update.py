@@ -18,6 +18,7 @@ from fairshot.policy.fitting.base import Base
 from fairshot.policy.fitting.job import Job
 from fairshot.policy.options import reader_of
 from fairshot.policy.state import PolicyState
+from fairshot.policy.trials.table import tally, trials
 from fairshot.policy.updating.inputs import UpdateOptions, read_changes
 from fairshot.policy.updating.recording import recorded
 from fairshot.policy.updating.shown import Shown
@@ -59,7 +60,10 @@ def updated(policy: PolicyState, options: UpdateOptions) -> PolicyState:
     fields = summary_fields(base, method, changed) | {"read": reader.notes, "updates": summary.updates + 1}
     features = replace(policy.features, matrix=today.features)
     summary = summary.changed(**fields, shown=today.counted)
-    return PolicyState.of(summary, base, features, method, owed, policy.calibrator)
+    later = PolicyState.of(summary, base, features, method, owed, policy.calibrator)
+    if later.record is None or not job.pool.new.any():
+        return later
+    return replace(later, summary=summary.changed(notes=[*summary.notes, tally(trials(later))]))
 
 
 def _owed(policy: PolicyState, shown: Shown | None, notes: list[str]) -> Floats:
