@@ -4,7 +4,6 @@ import sys
 import tempfile
 import time
 from datetime import UTC, date, datetime, timedelta
-from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -71,13 +70,13 @@ def days(data: Path, start: date = date(2011, 6, 1)) -> None:
 
     truth = between(100, 130).join(between(-np.inf, 100), on=PAIR, how="anti")
     truth = truth.join(between(-np.inf, 100), on="user_id", how="semi").select(PAIR)
-    row("times", "shown", "day", "MB", "of which the record", "CPU seconds an update", "NDCG@20", "of a fresh fit")
-    for timed, shows in product((True, False), (True, False)):
+    row("times", "day", "MB", "pairs on record", "CPU seconds an update", "NDCG@20", "of a fresh fit")
+    for timed in True, False:
         policy = fairshot.fit(between(-np.inf, 0), items=listed_by(7), ignore_time=not timed)
         seconds = []
         for day in range(1, 101):
             today = between(day - 1, day)
-            shown = policy.recommend(today["user_id"].unique()) if shows and today.height else None
+            shown = policy.recommend(today["user_id"].unique()) if today.height else None
             arriving = listed_by(day + 7).join(listed_by(day + 6), on="item_id", how="anti")
             began = time.process_time()
             policy = policy.updated(
@@ -97,7 +96,7 @@ def days(data: Path, start: date = date(2011, 6, 1)) -> None:
             if day == 100:
                 fresh = fairshot.fit(between(-np.inf, 100), items=listed_by(107), ignore_time=not timed)
                 accuracy = [fairshot.audit(one.recommend(), truth=truth)["ndcg@20"] for one in (policy, fresh)]
-            row(timed, shows, day, size, record and record.pairs.nnz, float(np.median(seconds[-25:])), *accuracy)
+            row(timed, day, size, record and record.pairs.nnz, float(np.median(seconds[-25:])), *accuracy)
 
 
 if __name__ == "__main__":

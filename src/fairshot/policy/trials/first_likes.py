@@ -13,10 +13,10 @@ from fairshot.ranking.low_rank import factors
 from fairshot.ranking.scorer import Product, inverse_spreads
 
 _DIRECTIONS = 32
-_SHARE = 0.4  # Of a well-liked item's score that comes from its likes.
+_SHARE = 0.3  # Of a well-liked item's score that comes from its likes.
 _LEAST_PREDICTED = 0.1
 # A like lowers the item for users of the opposite taste. This share of its spread, added for all, outweighs that.
-_LIFT = 0.4
+_LIFT = 0.3
 _LEAST_LIFT = 0.05  # In standard scores, so that the like of a user with no history counts too.
 
 
@@ -39,6 +39,5 @@ def first_likes(task: Task, clicks: Ints) -> Evidence | None:
     unliked = -float(np.mean(mean * units))
     observed = np.maximum(items @ users.mean(axis=0), 0)
     average = task.prior.standardised().transposed_times(np.full((len(users), 1), 1 / len(users), np.float32))[:, 0]
-    # Squared, so that it never takes away as much as a like adds.
-    faded = _SHARE * (observed / (observed + np.maximum(average - unliked, _LEAST_PREDICTED))) ** 2
+    faded = _SHARE * np.tanh(observed / np.maximum(average - unliked, _LEAST_PREDICTED))
     return Evidence(1 - faded, faded * unliked + lifts, users, _SHARE * items)
