@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from fairshot.policy.fit import fit as fit
     from fairshot.policy.policy import Policy as Policy
     from fairshot.policy.policy import load as load
+    from fairshot.policy.policy import rollback as rollback
     from fairshot.policy.policy import update as update
     from fairshot.ranking.engine import top_k as top_k
     from fairshot.reports.audit import Audit as Audit
@@ -25,6 +26,8 @@ if TYPE_CHECKING:
     from fairshot.reports.compare import compare as compare
     from fairshot.workflows.backtest import backtest as backtest
     from fairshot.workflows.demo import demo as demo
+    from fairshot.workflows.experiment import Experiment as Experiment
+    from fairshot.workflows.experiment import experiment as experiment
     from fairshot.workflows.references import reference_lists as reference_lists
     from fairshot.workflows.run import Run as Run
     from fairshot.workflows.run import run as run
@@ -41,12 +44,13 @@ _NAMES = {
     "integrations.other_models": "vectors_from",
     "integrations.serving": "serve",
     "policy.fit": "fit",
-    "policy.policy": "Policy load update",
+    "policy.policy": "Policy load rollback update",
     "ranking.engine": "top_k",
     "reports.audit": "Audit audit",
     "reports.compare": "Comparison compare",
     "workflows.backtest": "backtest",
     "workflows.demo": "demo",
+    "workflows.experiment": "Experiment experiment",
     "workflows.references": "reference_lists",
     "workflows.run": "Run run",
     "workflows.simulate": "simulate",

@@ -11,6 +11,10 @@ import fairshot
 from fairshot.cli import options as shared
 from fairshot.cli.options import ReadingFlags, WorkingFlags, file, folder, with_options
 
+Control = Annotated[
+    float | None, Option(metavar="PERCENT", help="Give this share of users the base lists, and mark each list's arm.")
+]
+
 
 @with_options(WorkingFlags, ReadingFlags)
 def recommend(
@@ -21,20 +25,22 @@ def recommend(
     exclude: Annotated[Path | None, file("Pairs of user_id and item_id never to list.")] = None,
     k: Annotated[int | None, Option("-k", help="The length of a list; else the policy's.")] = None,
     device: Annotated[str | None, Option(metavar="NAME", help="A PyTorch device to rank on, such as cuda.")] = None,
+    control: Control = None,
     **options: Any,
 ) -> None:
     """Write a policy's lists.
 
     Example: fairshot recommend policy --candidates in-stock.csv --out lists.parquet
     """
-    from fairshot.cli.printing import show_served
+    from fairshot.cli.printing import show, show_served
     from fairshot.io.files import refuse_overwriting
 
     refuse_overwriting([out], [policy])
-    show_served(
-        fairshot.load(policy).write(out, users, k=k, candidates=candidates, exclude=exclude, device=device, **options),
-        out,
-    )
+    options |= {"candidates": candidates, "exclude": exclude, "device": device, "control": control}
+    served = fairshot.load(policy).write(out, users, k=k, **options)
+    show_served(served, out)
+    if served.control_lists is not None:
+        show([f"Users in the control arm: {served.control_lists:,} ({served.control_lists / served.users:.1%})."])
 
 
 @with_options()
@@ -81,6 +87,7 @@ def serve(
     allow_host: Annotated[
         list[str] | None, Option(metavar="NAME", help="A further name that requests may ask for.")
     ] = None,
+    control: Control = None,
 ) -> None:
     """Answer HTTP requests, and take up each update of the policy.
 
@@ -90,7 +97,48 @@ def serve(
     def ready(address: str) -> None:
         print(f"Serving on {address}/recommendations?user_id=", flush=True)
 
-    fairshot.serve(policy, host=host, port=port, allow_host=allow_host or (), ready=ready)
+    fairshot.serve(policy, host=host, port=port, allow_host=allow_host or (), control=control, ready=ready)
 
 
-COMMANDS = recommend, explain, export, serve
+@with_options(WorkingFlags, ReadingFlags)
+def experiment(
+    log: Annotated[
+        Path, Argument(help="What was shown: user_id, item_id, arm, clicked, and any rank.", show_default=False)
+    ],
+    policy: Annotated[
+        Path | None, Option("--policy", metavar="POLICY", help="As at the launch: gives the budget, and what is new.")
+    ] = None,
+    new_items: Annotated[Path | None, file("The items to count as new.")] = None,
+    control: Annotated[
+        float | None, Option(metavar="PERCENT", help="The planned share of the control arm; else from the ids.")
+    ] = None,
+    max_loss: Annotated[
+        float | None, Option(metavar="PERCENT", help="The clicks that may be lost; else the policy's budget, or 1.")
+    ] = None,
+    detect: Annotated[
+        float | None, Option(metavar="PERCENT", help="The loss to plan the size for; else 10, or twice the budget.")
+    ] = None,
+    report: Annotated[Path | None, file("Also write an HTML report.")] = None,
+    seed: shared.Seed = 0,
+    as_json: shared.AsJson = False,
+    **options: Any,
+) -> None:
+    """Judge an A/B test: is the cost in clicks within the budget, and what did new items gain?
+
+    Example: fairshot experiment shown.csv --policy at-launch --control 10 --report experiment.html
+    """
+    from fairshot.cli.printing import show
+
+    options |= {"new_items": new_items, "control": control, "max_loss": max_loss, "detect": detect}
+    result = fairshot.experiment(log, policy=policy, report=report, seed=seed, **options)
+    if as_json:
+        print(result.to_json())
+        return
+    findings = result.findings()
+    for section in findings.sections:
+        show([*section.lines], section.tables)
+        show([*(table.note for table in section.tables if table.note), ""])
+    show(findings.opening)
+
+
+COMMANDS = recommend, explain, export, serve, experiment

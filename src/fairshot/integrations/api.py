@@ -1,8 +1,9 @@
 """The server's requests and answers, and their limits."""
 
-from typing import Annotated, Literal
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal, TypedDict
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, with_config
 
 MOST_K = 1000
 MOST_USERS = 1000
@@ -10,27 +11,48 @@ MOST_ROWS = 100_000
 MOST_IDS = 100_000
 LONGEST_ID = 1000
 LONGEST_BODY = 2**22
+LONGEST_HEAD = 2**16
+MOST_BODY_BYTES = 2**25  # Of all large requests together.
+MOST_WAITING_LARGE = 64
+MOST_WAITING_SMALL = 1024
+LONGEST_WAIT = 10.0  # Seconds for a request to arrive, and for an answer to be read.
+LONGEST_QUEUE_WAIT = 30.0
 
 Id = Annotated[str, Field(min_length=1, max_length=LONGEST_ID)]
+_STRICT = ConfigDict(extra="forbid")  # A misspelled filter must not be passed over in silence.
+# A step in Python for each entry of a long list lets other threads run while it is checked.
+_Yielding = AfterValidator(lambda entry: entry)
 
 
-class _Strict(BaseModel):
-    # A misspelled filter must not be passed over in silence.
-    model_config = ConfigDict(extra="forbid")
-
-
-class Pair(_Strict):
+@with_config(_STRICT)
+class Pair(TypedDict):
     user_id: Id | int
     item_id: Id | int
 
 
-class BatchRequest(_Strict):
-    user_ids: list[Id | int] = Field(min_length=1, max_length=MOST_USERS)
+class BatchRequest(BaseModel):
+    model_config = _STRICT
+
+    user_ids: list[Id | int] = Field(min_length=1, max_length=MOST_USERS, fail_fast=True)
     k: int | None = Field(None, ge=1, le=MOST_K, description="The policy's by default.")
-    candidates: list[Id | int] | None = Field(
-        None, max_length=MOST_IDS, description="The only items that may be listed."
+    candidates: Annotated[list[Annotated[Id | int, _Yielding]], Field(max_length=MOST_IDS, fail_fast=True)] | None = (
+        Field(None, description="The only items that may be listed.")
     )
-    exclude: list[Pair] = Field([], max_length=MOST_IDS, description="Pairs never to list.")
+    exclude: list[Annotated[Pair, _Yielding]] = Field(
+        [], max_length=MOST_IDS, fail_fast=True, description="Pairs never to list."
+    )
+
+
+def batch_description() -> dict[str, Any]:
+    """For OpenAPI, as the server parses this body itself."""
+    schema = BatchRequest.model_json_schema()
+    schema["properties"]["exclude"]["items"] = schema.pop("$defs")["Pair"]
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
+
+
+def refusal_text(place: Iterable[str | int], problem: str) -> str:
+    """The place may be a key that the caller made up."""
+    return ".".join(ascii(part).strip("'")[:50] for part in place) + f": {problem}"
 
 
 class Entry(BaseModel):
@@ -44,6 +66,7 @@ class Recommendations(BaseModel):
     fallback: bool = Field(description="Whether this is the average user's list, for a user with no scores.")
     policy: str = Field(description="Changes whenever the policy does.")
     items: list[Entry]
+    arm: Literal["control", "fair"] | None = Field(None, description="Only from a server that has --control.")
 
 
 class BatchAnswer(BaseModel):

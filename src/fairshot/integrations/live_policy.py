@@ -5,79 +5,99 @@ import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+from pydantic_core import to_json
 
-from fairshot.arrays import Sparse
+from fairshot.arrays import Floats, Ints, Sparse
 from fairshot.policy.saving.storage import MANIFEST, load
+from fairshot.policy.serving.arms import CONTROL, FAIR, check_control, in_control
+from fairshot.policy.serving.ranker import ArmRankers
 from fairshot.policy.state import PolicyState
 from fairshot.ranking.ties import id_keys
 
 _log = logging.getLogger("fairshot")
 
 
+class UserList(NamedTuple):
+    """One user's list, as columns of the pool."""
+
+    user_id: str
+    fallback: bool
+    arm: str
+    columns: Ints
+    scores: Floats
+    new_slots: int
+
+
 class LoadedPolicy:
     """One policy, ready to answer. A request uses one snapshot throughout, so no answer mixes two."""
 
-    def __init__(self, policy: PolicyState, version: str) -> None:
+    def __init__(self, policy: PolicyState, version: str, control: float | None = None) -> None:
         self.k = policy.summary.k
         self.version = version
         self.users = policy.data.users
         self.items = policy.pool
+        self.new_items = policy.summary.new_items
         self._seed = policy.summary.seed
+        self._salt = policy.summary.salt
+        self._control = control
         self._ranker = policy.ranker
+        self._rankers = ArmRankers(policy.ranker, policy.base.ranker if control else None)
         self._keys = policy.job.user_keys
+        self._new = policy.job.pool.new
         self._item_ids = policy.pool.ids.to_list()
         # The first call builds the lookups and loads the kernels, which no request should wait for.
-        self.answers([self.users.ids[0]], [1], exclude=[("", "")])
+        self.lists([self.users.ids[0]], [1], exclude=[("", "")])
+        if self._rankers.base:
+            self._rankers.base.lists(np.zeros(1, np.int64), self._keys[:1], 1)
 
-    def answers(
+    def lists(
         self,
         user_ids: Sequence[str],
         lengths: Sequence[int],
         candidates: Iterable[str] | None = None,
         exclude: Sequence[tuple[str, str]] = (),
-    ) -> list[dict[str, Any]]:
+    ) -> list[UserList]:
         """A list of its own length for each user. Candidates that are not in the pool are passed over."""
-        rows = np.array([self.users.row(user_id) for user_id in user_ids], np.int64)
+        # A user may be asked for many times, and under two spellings, but is ranked once.
+        places: dict[int | str, int] = {}
+        asked = [places.setdefault(self._identity(user_id), len(places)) for user_id in user_ids]
+        distinct = list(dict(zip(asked, user_ids, strict=True)).values())
+        rows = np.array([identity if isinstance(identity, int) else -1 for identity in places], np.int64)
         keys = self._keys[rows]
         if len(strangers := np.flatnonzero(rows < 0)):
             keys[strangers] = id_keys(
-                pl.Series([user_ids[at].strip() for at in strangers.tolist()]), "user", self._seed
+                pl.Series([distinct[at].strip() for at in strangers.tolist()]), "user", self._seed
             )
+        control = in_control(distinct, self._control, self._salt) if self._control else np.zeros(len(rows), bool)
         wanted = None if candidates is None else np.array([self.items.row(item) for item in candidates], np.int64)
-        ranked = self._ranker.lists(rows, keys, max(lengths), wanted, self._excluded(user_ids, exclude))
-        parts = (
-            user_ids,
-            lengths,
-            self._ranker.is_fallback(rows).tolist(),
-            ranked.columns.tolist(),
-            ranked.scores.tolist(),
-        )
-        return [
-            {
-                "user_id": user_id,
-                "fallback": fallback,
-                "policy": self.version,
-                "items": [
-                    {"item_id": self._item_ids[columns[at]], "rank": at + 1, "score": scores[at]}
-                    for at in range(min(length, len(columns)))
-                    if columns[at] >= 0
-                ],
-            }
-            for user_id, length, fallback, columns, scores in zip(*parts, strict=True)
-        ]
+        ranked = self._rankers.lists(control, rows, keys, max(lengths), wanted, self._excluded(places, exclude))
+        fallback = self._ranker.is_fallback(rows).tolist()
+        lists = []
+        for user_id, at, length in zip(user_ids, asked, lengths, strict=True):
+            filled = at, slice(min(length, ranked.lengths[at]))
+            columns = ranked.columns[filled]
+            new_slots = int(np.count_nonzero(self._new[columns]))
+            arm = CONTROL if control[at] else FAIR
+            lists.append(UserList(user_id, fallback[at], arm, columns, ranked.scores[filled], new_slots))
+        return lists
 
-    def _excluded(self, user_ids: Sequence[str], pairs: Sequence[tuple[str, str]]) -> Sparse | None:
-        """A user may be asked for twice, and under two spellings."""
+    def as_json(self, one: UserList) -> bytes:
+        """One of this policy's lists, as the API's `Recommendations`."""
+        entries = enumerate(zip(one.columns.tolist(), one.scores.tolist(), strict=True), 1)
+        items = [{"item_id": self._item_ids[column], "rank": rank, "score": score} for rank, (column, score) in entries]
+        answer = {"user_id": one.user_id, "fallback": one.fallback, "policy": self.version, "items": items}
+        return to_json(answer if self._control is None else answer | {"arm": one.arm})
+
+    def _excluded(self, places: dict[int | str, int], pairs: Sequence[tuple[str, str]]) -> Sparse | None:
         if not pairs:
             return None
-        places: dict[int | str, int] = {}
-        asked = [places.setdefault(self._identity(user_id), len(places)) for user_id in user_ids]
-        cells = np.array([(places.get(self._identity(user), -1), self.items.row(item)) for user, item in pairs])
-        return self._ranker.exclusions(len(places), *cells.T)[np.array(asked)]
+        users = np.fromiter((places.get(self._identity(user), -1) for user, _ in pairs), np.int64)
+        items = np.fromiter((self.items.row(item) for _, item in pairs), np.int64)
+        return self._ranker.exclusions(len(places), users, items)
 
     def _identity(self, user_id: str) -> int | str:
         return row if (row := self.users.row(user_id)) >= 0 else user_id.strip()
@@ -86,13 +106,20 @@ class LoadedPolicy:
 class LivePolicy:
     """`snapshot` is always a whole policy: the latest that loaded."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, control: float | None = None) -> None:
         self._folder = folder
+        self.control = check_control(control)
         self.swaps = 0
         self.failures = 0
         self.stale = False
         self._stamp = self._current_stamp()
-        self.snapshot = LoadedPolicy(*load(folder))
+        self.snapshot, self.saved_at = self._load()
+
+    def _load(self) -> tuple[LoadedPolicy, float]:
+        """And when it was saved. If a save falls between the two, the next look puts that right."""
+        policy, version = load(self._folder)
+        saved_at = (self._folder / MANIFEST).stat().st_mtime
+        return LoadedPolicy(policy, version, self.control), saved_at
 
     def _current_stamp(self) -> object:
         """Of every file while an update will not load, since any of them may be the one that is put right."""
@@ -108,7 +135,7 @@ class LivePolicy:
             return
         self._stamp = stamp
         try:
-            snapshot = LoadedPolicy(*load(self._folder))
+            snapshot, saved_at = self._load()
         except Exception as error:  # Whatever is wrong with the new policy, the old one goes on serving.
             if not self.stale:
                 _log.warning("%s Still serving %s.", error, self.snapshot.version)
@@ -116,6 +143,7 @@ class LivePolicy:
                 self.stale = True
         else:
             self.swaps += snapshot.version != self.snapshot.version
+            self.saved_at = saved_at
             self.snapshot = snapshot
             self.stale = False
 

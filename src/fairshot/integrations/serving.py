@@ -2,6 +2,7 @@
 
 import gc
 import socket
+import sys
 import threading
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -11,6 +12,8 @@ from fairshot.errors import FairshotError, require
 from fairshot.io.forks import fork_safe
 from fairshot.io.reader import Location
 
+_SWITCH_SECONDS = 0.0005
+
 
 def serve(
     policy: Location,
@@ -18,6 +21,7 @@ def serve(
     host: str = "127.0.0.1",
     port: int = 8000,
     allow_host: Sequence[str] = (),
+    control: float | None = None,
     ready: Callable[[str], object] = print,
 ) -> None:
     """Answer requests for lists over HTTP until interrupted.
@@ -27,35 +31,39 @@ def serve(
         host: The address to listen on.
         port: 0 takes any that is free.
         allow_host: Further names to answer to. On loopback the server answers to these and to loopback's own;
-            elsewhere to any name, unless these name some.
+            elsewhere to any name, unless these name some. `/health` and `/metrics` also answer by address.
+        control: The percentage of users who get the base lists. Each answer then has an `arm`.
         ready: Is told the address, once the server listens.
     """
     if at_fork.lost_threads:
-        ready(_serve_in_the_helper(policy, host, port, allow_host))
+        ready(_serve_in_the_helper(policy, host, port, allow_host, control))
         threading.Event().wait()
-    app, listener, address = _listen(policy, host, port, allow_host)
+    app, listener, address = _listen(policy, host, port, allow_host, control)
     with listener:
         ready(address)
         run(app, listener)
 
 
 @fork_safe
-def _serve_in_the_helper(policy: Location, host: str, port: int, allow_host: Sequence[str]) -> str:
+def _serve_in_the_helper(
+    policy: Location, host: str, port: int, allow_host: Sequence[str], control: float | None
+) -> str:
     """`ready` must be told in the forked worker itself. The helper, and so the server, ends when the worker does."""
-    app, listener, address = _listen(policy, host, port, allow_host)
+    app, listener, address = _listen(policy, host, port, allow_host, control)
     threading.Thread(target=run, args=(app, listener), daemon=True).start()
     return address
 
 
 def _listen(
-    policy: Location, host: str, port: int, allow_host: Sequence[str]
+    policy: Location, host: str, port: int, allow_host: Sequence[str], control: float | None
 ) -> tuple[Callable[..., Any], socket.socket, str]:
-    for module in "uvicorn", "fastapi", "prometheus_client":
+    for module in "uvicorn", "httptools", "fastapi", "prometheus_client":
         require(module, "serve")
     from fairshot.integrations.server import LOOPBACK, create_app
 
     name = f"[{host}]" if ":" in host else host
-    app = create_app(policy, hosts=[*LOOPBACK, name, *allow_host] if name in LOOPBACK or allow_host else ["*"])
+    hosts = [*LOOPBACK, name or "0.0.0.0", *allow_host] if name in LOOPBACK or allow_host else ["*"]
+    app = create_app(policy, hosts=hosts, control=control)
     family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
         listener = socket.create_server((host, port), family=family, backlog=2048)
@@ -68,6 +76,11 @@ def _listen(
 def run(app: Callable[..., Any], listener: socket.socket) -> None:
     """Give this process over to an ASGI application."""
     uvicorn = require("uvicorn", "serve")
+    from fairshot.integrations.http.connections import LimitedConnection
+
     gc.freeze()  # Else each full collection walks every imported module, while requests wait.
+    # A request gives up Python's lock many times, and by default a batch's thread keeps it for 5 ms each time.
+    sys.setswitchinterval(_SWITCH_SECONDS)
     # An access log would hold users' ids.
-    uvicorn.Server(uvicorn.Config(app, access_log=False, log_config=None)).run([listener])
+    config = uvicorn.Config(app, http=LimitedConnection, ws="none", access_log=False, log_config=None)
+    uvicorn.Server(config).run([listener])

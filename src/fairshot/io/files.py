@@ -1,22 +1,35 @@
 """Writing files so that a failure or a kill leaves the old one whole."""
 
 import os
-import secrets
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 import polars as pl
 
 from fairshot.errors import FairshotError
+from fairshot.io.leftovers import PARTIAL as PARTIAL
+from fairshot.io.leftovers import opened_folder, partial_path, working_in
 
-PARTIAL = ".partial"
+
+def sync_file(path: Path) -> None:
+    """Wait until a file's bytes are on disk."""
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
-def partial_path(path: Path) -> Path:
-    """A fresh hidden name beside `path`."""
-    return path.with_name(f".{path.name[:100]}.{secrets.token_hex(6)}{PARTIAL}")
+def sync_folder(folder: Path) -> None:
+    """Wait until a folder's names are on disk, where its file system can do that."""
+    with opened_folder(folder) as descriptor, suppress(OSError):
+        if descriptor is not None:
+            os.fsync(descriptor)
+
+
+def rename(source: Path, target: Path) -> None:
+    """Give a file or a folder its name, in a way that outlasts a power cut."""
+    source.replace(target)
+    sync_folder(target.parent)
 
 
 @contextmanager
@@ -31,10 +44,9 @@ def writing(path: Path) -> Iterator[None]:
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of `path` once it is whole and on disk."""
-    with writing(path):
+    with writing(path), working_in(path.parent):
         if path.exists() and not path.is_file():
             raise FairshotError(f"Cannot write {path}: something other than a file is there.")
-        path.parent.mkdir(parents=True, exist_ok=True)
         partial = partial_path(path)
         try:
             with partial.open("xb") as file:
@@ -43,7 +55,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())
-            partial.replace(path)
+            rename(partial, path)
         finally:
             partial.unlink(missing_ok=True)
 

@@ -112,7 +112,7 @@ class Policy(ForkSafe):
             return Policy(updated(self.state, options), self._frame)
 
     def save(self, path: Location) -> None:
-        """Save the policy. One that is already there stays whole until this one is.
+        """Save the policy. One that is already there stays whole until this one is, and is kept for `rollback`.
 
         Args:
             path: The folder.
@@ -140,3 +140,12 @@ def update(path: Location, **options: Unpack[UpdateOptions]) -> Policy:
         policy = load(path).updated(**options)
         policy.save(path)
     return policy
+
+
+def rollback(path: Location) -> Policy:
+    """Return a saved policy to what it was before its last update or fit, in one step. It goes back once.
+
+    Args:
+        path: Its folder.
+    """
+    return Policy(storage.roll_back(Path(path)))

@@ -24,6 +24,13 @@ class HoldoutChange(Change):
     since: str | None = None  # The date that the model was trained as of, if the likes are those that followed it.
 
 
+class FitRecipe(BaseModel):
+    """What a fit was asked for, as against what it chose. It names no file."""
+
+    options: dict[str, JsonValue]  # A model or a method that was given as an object has its settings here.
+    inputs: list[str]  # The options that were files or frames.
+
+
 class Summary(Options):
     """The record of a fit and of its last update. It holds no user's id or history."""
 
@@ -47,3 +54,6 @@ class Summary(Options):
     horizon: str | None = None
     updates: int = 0
     shown: tuple[str, ...] = ()  # The digests of the latest lists that were shown, so that none is counted twice.
+    salt: str = ""  # With a user's id, it decides their arm in an experiment.
+    recipe: FitRecipe | None = None  # None for a policy that did not come from `fit`, or came from 0.1.0.
+    absent_retired: tuple[str, ...] = ()  # Items that were retired, and that a later fit's inputs did not have.

@@ -1,11 +1,11 @@
 """The saved policy: a folder with a versioned manifest and four data files. Nothing in it is ever executed.
 
 Data files are named by their SHA-256 and the manifest is replaced last, so a save is one atomic step.
+The manifest that it replaces is kept under a name made from the new one's, so a rollback is one rename.
 """
 
 import hashlib
 import json
-import os
 import re
 import shutil
 from collections.abc import Callable, Iterator
@@ -19,7 +19,8 @@ from filelock import FileLock
 from pydantic import BaseModel, JsonValue, StringConstraints
 
 from fairshot.errors import FairshotError
-from fairshot.io.files import PARTIAL, partial_path, replacing, writing
+from fairshot.io.files import rename, replacing, sync_file, writing
+from fairshot.io.leftovers import PARTIAL, partial_path, working_in
 from fairshot.policy.saving.packing import SUFFIXES, pack, unpack
 from fairshot.policy.state import PolicyState
 from fairshot.policy.summary import Summary
@@ -30,6 +31,7 @@ _FORMAT = "fairshot-policy"
 _KNOWN = range(1, VERSION + 1)
 _LOCK = ".lock"
 _DATA_FILE = re.compile(rf"({'|'.join(SUFFIXES)})-[0-9a-f]{{64}}\.({'|'.join(SUFFIXES.values())})")
+_EARLIER_MANIFEST = re.compile(r"before-[0-9a-f]{16}\.json")
 _LONGEST_MANIFEST = 2**24
 _READ_TRIES = 20
 
@@ -52,9 +54,19 @@ def _file_name(part: str, digest: str) -> str:
     return f"{part}-{digest}.{SUFFIXES[part]}"
 
 
+def _version(manifest: bytes) -> str:
+    return hashlib.sha256(manifest).hexdigest()[:16]
+
+
+def _before(folder: Path, manifest: bytes) -> Path:
+    """Where the manifest that came before this one is kept."""
+    return folder / f"before-{_version(manifest)}.json"
+
+
 def _is_ours(name: str) -> bool:
-    """A data file, or what a killed save left: safetensors has a temporary file of its own."""
-    return bool(_DATA_FILE.fullmatch(name) or name.endswith(PARTIAL) or re.fullmatch(r"\.tmp\w{6}", name))
+    """A data file, an earlier manifest, or what a killed save left: safetensors has a temporary file of its own."""
+    unfinished = name.endswith(PARTIAL) or re.fullmatch(r"\.tmp\w{6}", name)
+    return bool(_DATA_FILE.fullmatch(name) or _EARLIER_MANIFEST.fullmatch(name) or unfinished)
 
 
 def check_destination(folder: Path) -> None:
@@ -101,59 +113,124 @@ def save(policy: PolicyState, folder: Path) -> None:
             _write(policy, folder)
             return
         # A first save appears all at once, or not at all.
-        staging = partial_path(folder)
-        try:
-            _write(policy, staging)
-            staging.rename(folder)
-        finally:
-            shutil.rmtree(staging, ignore_errors=True)
+        with working_in(folder.parent):
+            staging = partial_path(folder)
+            try:
+                _write(policy, staging)
+                rename(staging, folder)
+            finally:
+                shutil.rmtree(staging, ignore_errors=True)
 
 
 def _write(policy: PolicyState, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
     # Without the lock, one of two saves could clear away the other's files.
-    with _lock(folder):
-        state, parts = pack(policy)
-        digests = {part: _write_part(folder, part, write) for part, write in parts.items()}
-        manifest = _Manifest.model_validate(
-            {"version": VERSION, "sha256": digests, "summary": policy.summary, "state": state}
-        )
-        with replacing(folder / MANIFEST) as file:
-            file.write(manifest.model_dump_json(indent=2).encode())
-        kept = {_file_name(part, digest) for part, digest in digests.items()}
-        for entry in folder.iterdir():
-            if entry.name not in kept and _is_ours(entry.name) and entry.is_file():
-                entry.unlink()
+    with working_in(folder), _lock(folder):
+        try:
+            state, parts = pack(policy)
+            digests = {part: _write_part(folder, part, write) for part, write in parts.items()}
+            fields = {"version": VERSION, "sha256": digests, "summary": policy.summary, "state": state}
+            manifest = _Manifest.model_validate(fields).model_dump_json(indent=2).encode()
+            if len(manifest) > _LONGEST_MANIFEST:
+                raise OSError(f"its manifest would be over the limit of {_LONGEST_MANIFEST:,} bytes")
+            _keep_for_rollback(folder, manifest)
+            with replacing(folder / MANIFEST) as file:
+                file.write(manifest)
+        finally:
+            _remove_unused(folder)
+
+
+@contextmanager
+def _unfinished(path: Path) -> Iterator[Path]:
+    partial = partial_path(path)
+    try:
+        yield partial
+    finally:
+        partial.unlink(missing_ok=True)
 
 
 def _write_part(folder: Path, part: str, write: Callable[[Path], object]) -> str:
     """Gives the part's digest, which names its file. It is as private as the manifest that it will replace."""
-    partial = partial_path(folder / part)
-    try:
+    with _unfinished(folder / part) as partial:
         partial.touch()
         mode = (folder / MANIFEST if (folder / MANIFEST).exists() else partial).stat().st_mode
         try:
             write(partial)
         except safetensors.SafetensorError as error:
             raise OSError(str(error)) from None
-        with partial.open("r+b") as file:
-            os.fsync(file.fileno())
+        sync_file(partial)
         partial.chmod(mode)
-        partial.replace(folder / _file_name(part, digest := _digest(partial)))
-    finally:
-        partial.unlink(missing_ok=True)
+        rename(partial, folder / _file_name(part, digest := _digest(partial)))
     return digest
+
+
+def _data_files(manifest: Path) -> set[str]:
+    """Those that a manifest names; none if it is missing or damaged."""
+    try:
+        return {_file_name(*entry) for entry in json.loads(manifest.read_bytes())["sha256"].items()}
+    except FileNotFoundError, ValueError, KeyError, TypeError, AttributeError, RecursionError:
+        return set()
+
+
+def _earlier_manifest(folder: Path) -> Path | None:
+    """That of the policy before this one. A damaged manifest cannot name it, and then the newest is taken."""
+    if _data_files(current := folder / MANIFEST):
+        return path if (path := _before(folder, current.read_bytes())).is_file() else None
+    kept = (path for path in folder.iterdir() if _EARLIER_MANIFEST.fullmatch(path.name))
+    return max(kept, key=lambda path: path.stat().st_mtime_ns, default=None)
+
+
+def _keep_for_rollback(folder: Path, successor: bytes) -> None:
+    """Saving the same policy again, as a job that is run twice does, leaves the earlier one in place."""
+    kept = folder / MANIFEST if _data_files(folder / MANIFEST) else _earlier_manifest(folder)
+    if kept and kept.read_bytes() != successor:
+        with _unfinished(kept) as partial:
+            partial.write_bytes(kept.read_bytes())
+            sync_file(partial)
+            shutil.copystat(kept, partial)  # Its time is the policy's age.
+            rename(partial, _before(folder, successor))
+
+
+def _remove_unused(folder: Path) -> None:
+    """All but the files of the policy and of the one before it."""
+    if (folder / MANIFEST).exists() and not _data_files(folder / MANIFEST):
+        return  # It may yet be put right.
+    manifests = [path for path in (folder / MANIFEST, _earlier_manifest(folder)) if path]
+    used = {name for path in manifests for name in (path.name, *_data_files(path))}
+    unused = [path for path in folder.iterdir() if path.name not in used and _is_ours(path.name) and path.is_file()]
+    # Manifests go first, so that a kill leaves none whose files are missing.
+    for path in sorted(unused, key=lambda path: not _EARLIER_MANIFEST.fullmatch(path.name)):
+        path.unlink(missing_ok=True)
+
+
+def roll_back(folder: Path) -> PolicyState:
+    """Put back the policy that the last save replaced, if it still loads, and give it."""
+    with locked(folder):
+        try:
+            if (earlier := _earlier_manifest(folder)) is None:
+                raise FairshotError(
+                    f"{folder} has no earlier policy to go back to. It keeps one, from before its last update or fit, "
+                    "until a rollback uses it."
+                )
+            policy, _ = _load(earlier, f"earlier policy in {folder}")
+            rename(earlier, folder / MANIFEST)
+        finally:
+            _remove_unused(folder)
+    return policy
 
 
 def load(folder: Path) -> tuple[PolicyState, str]:
     """A policy, and a name that changes whenever it does. It refuses one that is damaged or from a later format."""
     _require_policy(folder)
+    return _load(folder / MANIFEST, f"policy {folder}")
+
+
+def _load(manifest: Path, name: str) -> tuple[PolicyState, str]:
     try:
-        return _read(folder, _READ_TRIES)
+        return _read(manifest, _READ_TRIES)
     except _LaterFormatError:
         raise
     except PermissionError as error:
-        raise FairshotError(f"Cannot read the policy {folder}: {error.strerror}.") from None
+        raise FairshotError(f"Cannot read the {name}: {error.strerror}.") from None
     except (
         OSError,
         ValueError,
@@ -164,13 +241,14 @@ def load(folder: Path) -> tuple[PolicyState, str]:
         safetensors.SafetensorError,
         pl.exceptions.PolarsError,
     ) as error:
-        raise FairshotError(f"The policy {folder} is damaged: {str(error).splitlines()[0]}. Fit it again.") from None
+        raise FairshotError(f"The {name} is damaged: {str(error).splitlines()[0]}. Fit it again.") from None
 
 
-def _read(folder: Path, tries: int) -> tuple[PolicyState, str]:
-    if (folder / MANIFEST).stat().st_size > _LONGEST_MANIFEST:
+def _read(source: Path, tries: int) -> tuple[PolicyState, str]:
+    folder = source.parent
+    if source.stat().st_size > _LONGEST_MANIFEST:
         raise ValueError(f"its manifest is over the limit of {_LONGEST_MANIFEST:,} bytes")
-    fields = json.loads(text := (folder / MANIFEST).read_bytes())
+    fields = json.loads(text := source.read_bytes())
     if isinstance(fields, dict) and fields.get("format") == _FORMAT and fields.get("version", 1) not in _KNOWN:
         raise _LaterFormatError(
             f"The policy {folder} has format version {fields['version']}, "
@@ -184,8 +262,8 @@ def _read(folder: Path, tries: int) -> tuple[PolicyState, str]:
                 raise ValueError(f"its {part} file is missing")
             if _digest(files[part]) != digest:
                 raise ValueError(f"its {part} file does not match its checksum")
-        return unpack(manifest.version, manifest.summary, manifest.state, files), hashlib.sha256(text).hexdigest()[:16]
+        return unpack(manifest.version, manifest.summary, manifest.state, files), _version(text)
     except ValueError, FileNotFoundError:
         if tries == 1 or all(path.is_file() for path in files.values()):
             raise
-        return _read(folder, tries - 1)  # A save may have replaced the policy since the manifest was read.
+        return _read(source, tries - 1)  # A save may have replaced the policy since the manifest was read.

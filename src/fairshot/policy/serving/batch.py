@@ -12,7 +12,8 @@ from fairshot.data.interactions import Ids, read_exclusions, read_ids
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader, Reading, Source
 from fairshot.policy.options import Working, reader_of
-from fairshot.policy.serving.ranker import list_length
+from fairshot.policy.serving.arms import CONTROL, FAIR, check_control, in_control
+from fairshot.policy.serving.ranker import ArmRankers, list_length
 from fairshot.policy.state import PolicyState
 from fairshot.progress import track
 from fairshot.ranking import workers
@@ -32,12 +33,14 @@ class ListOptions(Reading, Working, total=False):
         candidates: The only items that may be listed: a list of ids or a table of them.
         exclude: A table of `user_id` and `item_id`: pairs never to list.
         device: One of PyTorch's to rank on, such as `cuda`.
+        control: The percentage of users who get the base lists. It adds a column `arm`: `control` or `fair`.
     """
 
     k: int | None
     candidates: Ids | None
     exclude: Source | None
     device: str | None
+    control: float | None
 
 
 @dataclass
@@ -49,6 +52,7 @@ class Served:
     short_lists: int = 0
     fallback_lists: int = 0
     notes: list[str] = field(default_factory=list)
+    control_lists: int | None = None
 
 
 def list_rows(ranked: Ranked, user_ids: pl.Series, item_ids: pl.Series, fallback: Flags | None = None) -> pl.DataFrame:
@@ -90,6 +94,14 @@ class Batch:
             None if (ids := options.get("candidates")) is None else read_candidates(reader, ids, policy.pool)
         )
         self.served = Served(len(self._users), fallback_lists=int(self._fallback.sum()), notes=reader.notes)
+        self._rankers = ArmRankers(policy.ranker)
+        self._control = np.zeros(len(self._users), bool)
+        if (percent := check_control(options.get("control"))) is not None:
+            self._rankers = ArmRankers(policy.ranker, policy.base.ranker)
+            self._control = in_control(self._users.ids, percent, policy.summary.salt)
+            self.served.control_lists = int(self._control.sum())
+            if not policy.summary.repaired:
+                reader.notes.append("This policy's lists are the base scorer's, so the two arms do not differ.")
         reader.finish()
 
     def _read_exclusions(self, reader: Reader, source: Source) -> Sparse:
@@ -112,12 +124,16 @@ class Batch:
         for span in track(spans, "Ranking", len(spans)):
             keys = id_keys(self._users.ids[span], "user", summary.seed)
             excluded = None if self._excluded is None else self._excluded[span]
-            ranked = self._policy.ranker.lists(
-                self._rows[span], keys, self._k, self._candidates, excluded, self._device
+            ranked = self._rankers.lists(
+                self._control[span], self._rows[span], keys, self._k, self._candidates, excluded, self._device
             )
             self.served.rows += int(ranked.lengths.sum())
             self.served.short_lists += int((ranked.lengths < self._k).sum())
-            yield list_rows(ranked, users[span], items, self._fallback[span] if self.served.fallback_lists else None)
+            rows = list_rows(ranked, users[span], items, self._fallback[span] if self.served.fallback_lists else None)
+            if self.served.control_lists is not None:
+                by_row = np.repeat(self._control[span], (ranked.columns >= 0).sum(axis=1))
+                rows = rows.with_columns(arm=pl.Series([FAIR, CONTROL]).gather(by_row.astype(np.uint32)))
+            yield rows
 
 
 def read_candidates(reader: Reader, source: Ids, pool: Vocabulary) -> Ints:

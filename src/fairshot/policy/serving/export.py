@@ -1,7 +1,6 @@
 """`export`: the policy as plain vectors, for any inner-product index."""
 
 import secrets
-from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,7 +10,8 @@ import polars as pl
 from fairshot.arrays import Floats, Ints, entry_rows, pairs_matrix, sample
 from fairshot.data.ids import as_given
 from fairshot.errors import FairshotError
-from fairshot.io.files import replacing, writing
+from fairshot.io.file_sets import replacing_together
+from fairshot.io.files import writing
 from fairshot.io.limits import WIDEST_VECTOR
 from fairshot.policy.state import PolicyState
 from fairshot.ranking.engine import rank
@@ -20,7 +20,7 @@ from fairshot.ranking.low_rank import item_axes, projected
 from fairshot.ranking.scorer import Product
 
 _MARK = "fairshot-export"
-_FILES = "users", "items", "seen", "fallback"
+_FILES = "users.parquet", "items.parquet", "seen.parquet", "fallback.parquet"
 _WIDTHS = 256, 512, 1024, 2000  # The last is the widest that pgvector indexes.
 _ENOUGH_KEPT = 0.99
 _USERS_TO_MEASURE = 5000
@@ -68,13 +68,11 @@ def export(policy: PolicyState, folder: Path, width: int | None) -> Exported:
         {"user_id": users.gather(entry_rows(policy.ranker.seen)), "item_id": items.gather(policy.ranker.seen.indices)},
         {"vector": _vectors(scorer.users[-1:])},
     )
-    # No file takes its place until all are whole, and the mark shows which belong together.
-    with ExitStack() as stack:
-        mark = {_MARK: secrets.token_hex(8)}
+    mark = {_MARK: secrets.token_hex(8)}  # Shows a reader which files belong together.
+    with replacing_together(folder, _FILES) as new:
         for name, table in zip(_FILES, tables, strict=True):
-            file = stack.enter_context(replacing(folder / f"{name}.parquet"))
-            pl.DataFrame(table).write_parquet(file, compression="lz4", metadata=mark)
-            file.flush()
+            with (new / name).open("wb") as file:
+                pl.DataFrame(table).write_parquet(file, compression="lz4", metadata=mark)
     return Exported(len(users), len(items), scorer.items.shape[1], loss)
 
 
@@ -83,7 +81,7 @@ def _vectors(values: Floats) -> pl.Series:
 
 
 def _check_folder(folder: Path) -> None:
-    for path in (folder / f"{name}.parquet" for name in _FILES):
+    for path in (folder / name for name in _FILES):
         with writing(path):
             try:
                 ours = not path.exists() or _MARK in pl.read_parquet_metadata(path)
