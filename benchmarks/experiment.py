@@ -56,5 +56,9 @@ def power(tests: int, spread: float, pilot_users: int = 5000) -> tuple[float, fl
 if __name__ == "__main__":
     tests = int(sys.argv[1]) if len(sys.argv) > 1 else 200
     for users, spread, change in (5000, 1.5, 0), (2000, 2, 0), (5000, 1.5, -0.1):
-        print(f"{users:,} users, spread {spread}, change {change:+.0%}:", coverage(tests, users, spread, change), flush=True)
+        print(
+            f"{users:,} users, spread {spread}, change {change:+.0%}:",
+            coverage(tests, users, spread, change),
+            flush=True,
+        )
     print("A loss of 10% is found in {:.1%} of the tests, at a median of {:,.0f} users.".format(*power(tests, 1.5)))

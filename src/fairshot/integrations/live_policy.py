@@ -12,6 +12,7 @@ import polars as pl
 from pydantic_core import to_json
 
 from fairshot.arrays import Floats, Ints, Sparse
+from fairshot.integrations.http.memory import release_memory
 from fairshot.policy.saving.storage import MANIFEST, load
 from fairshot.policy.serving.arms import CONTROL, FAIR, check_control, in_control
 from fairshot.policy.serving.ranker import ArmRankers
@@ -153,7 +154,11 @@ class LivePolicy:
         stopped = threading.Event()
 
         def watch() -> None:
+            swaps = self.swaps
             while not stopped.wait(seconds):
+                if swaps != self.swaps:  # A turn late, so that requests are done with the old policy.
+                    swaps = self.swaps
+                    release_memory()
                 self.refresh()
 
         threading.Thread(target=watch, daemon=True).start()

@@ -5,6 +5,7 @@ Python has one lock for all threads, so no step here may be one long call into C
 
 import asyncio
 import json
+import json.scanner
 from collections.abc import AsyncIterator, Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
@@ -15,6 +16,7 @@ from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
 from fairshot.integrations import api
+from fairshot.integrations.http.memory import release_memory
 from fairshot.integrations.http.meters import ServedMeter
 from fairshot.integrations.live_policy import LivePolicy
 
@@ -31,14 +33,16 @@ def _busy() -> HTTPException:
 class _Lane:
     """A thread, and the requests that wait for it."""
 
-    def __init__(self, most_waiting: int) -> None:
+    def __init__(self, most_waiting: int, when_idle: Callable[[], None] | None = None) -> None:
         self._thread = ThreadPoolExecutor(1)
-        self._room = most_waiting
+        self._most_waiting = most_waiting
+        self._when_idle = when_idle
+        self._waiting = 0
 
     async def run(self, work: Callable[[], bytes], request: Request) -> bytes:
-        if not self._room:
+        if self._waiting >= self._most_waiting:
             raise _busy()
-        self._room -= 1
+        self._waiting += 1
         job = self._thread.submit(_caught, work)
         # With the body read, the next message can only be that the caller has gone.
         gone: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
@@ -50,7 +54,9 @@ class _Lane:
             answer = await done
         finally:
             gone.cancel()
-            self._room += 1
+            self._waiting -= 1
+            if self._when_idle and not self._waiting:
+                self._thread.submit(self._when_idle)
         if isinstance(answer, tuple):
             raise HTTPException(*answer)
         return answer
@@ -71,7 +77,7 @@ class Batches:
         self._live = live
         self._meter = meter
         self._small = _Lane(api.MOST_WAITING_SMALL)
-        self._large = _Lane(api.MOST_WAITING_LARGE)
+        self._large = _Lane(api.MOST_WAITING_LARGE, release_memory)
         self._held = 0
 
     async def answer(self, request: Request) -> bytes:
@@ -120,7 +126,7 @@ class Batches:
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """As this is Python, other threads get their turn at each object."""
+    """Validation would make an error for each unknown key."""
     if len(pairs) > _MOST_KEYS:
         raise HTTPException(422, "body: An object has keys that are not known")
     return dict(pairs)
@@ -129,8 +135,11 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 def _parse(body: bytearray) -> api.BatchRequest:
     if body.count(b",") + body.count(b"[") > _MOST_VALUES:
         raise HTTPException(413, f"A batch may have {api.MOST_IDS:,} candidates and as many exclusions at most.")
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    if len(body) > _SMALL_BODY:  # The scanner that is written in Python lets other threads run.
+        decoder.scan_once = json.scanner.py_make_scanner(decoder)  # type: ignore[attr-defined]
     try:
-        fields = json.loads(body, object_pairs_hook=_object)
+        fields = decoder.decode(body.decode("utf-8-sig"))
     except ValueError, RecursionError:
         raise HTTPException(422, "body: It is not JSON") from None
     try:

@@ -9,6 +9,7 @@ from fairshot.integrations import api
 
 _PIECE = 2**14  # Bytes parsed between checks.
 _MOST_PIPELINED = 128
+_PAUSE = 0.002  # Seconds between reads of a request that has been refused.
 
 
 class LimitedConnection(HttpToolsProtocol):
@@ -40,6 +41,17 @@ class LimitedConnection(HttpToolsProtocol):
                 self._refuse(431, f"A request's address and headers may have {api.LONGEST_HEAD:,} bytes at most.")
             elif len(self.pipeline) > _MOST_PIPELINED:
                 self.transport.abort()
+        answered_early = (
+            self._arriving and self.cycle and self.cycle.scope is self.scope and self.cycle.response_complete
+        )
+        if (self._refused or answered_early) and not self.transport.is_closing():
+            # Even dropping it as fast as it comes would keep the loop busy.
+            self.flow.pause_reading()
+            self.loop.call_later(_PAUSE, self._read_on)
+
+    def _read_on(self) -> None:
+        if not self.transport.is_closing():
+            self.flow.resume_reading()
 
     def on_body(self, body: bytes) -> None:
         self._overhead -= len(body)
@@ -69,7 +81,9 @@ class LimitedConnection(HttpToolsProtocol):
         self._arriving = self._arriving or self.loop.call_later(api.LONGEST_WAIT, self._give_up)
 
     def _give_up(self) -> None:
-        if self.scope and not self._refused and not self.transport.is_closing():  # A connection that never asked for anything gets no answer.
+        if (
+            self.scope and not self._refused and not self.transport.is_closing()
+        ):  # A connection that never asked for anything gets no answer.
             self._refuse(408, f"A request must arrive within {api.LONGEST_WAIT:g} seconds.")
         self.transport.close()
 
