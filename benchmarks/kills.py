@@ -1,6 +1,6 @@
 """Kill the commands that write, and look at what is left: python benchmarks/kills.py [KILLS]
 
-Each kill is a SIGKILL just before a change to the folder, chosen at random, as a kill at any other time changes nothing.
+Each kill is a SIGKILL just before one of the command's changes to the folder, chosen at random.
 """
 
 import itertools
@@ -38,7 +38,8 @@ processes = multiprocessing.get_context("forkserver")
 
 def run_in_child(folder: Path, words: list[str], fatal_step: int, steps: object) -> None:
     def before(event: str, arguments: tuple[object, ...]) -> None:
-        if (event in CHANGES or (event == "open" and arguments[2] & os.O_CREAT)) and "out" in Path(arguments[0]).parts:
+        changes = event in CHANGES or (event == "open" and arguments[2] & os.O_CREAT)
+        if changes and "out" in Path(str(arguments[0])).parts + Path(str(arguments[1])).parts:
             steps.value += 1
             if steps.value == fatal_step:
                 os.kill(os.getpid(), signal.SIGKILL)
@@ -46,7 +47,7 @@ def run_in_child(folder: Path, words: list[str], fatal_step: int, steps: object)
     at_fork.lost_threads = False  # The parent has imported Polars, but has started no thread.
     os.chdir(folder)
     sys.argv = ["fairshot", *words, "--quiet"]
-    sys.addaudithook(lambda event, arguments: arguments and isinstance(arguments[0], int) or before(event, arguments))
+    sys.addaudithook(before)
     command()
 
 

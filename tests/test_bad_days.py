@@ -66,11 +66,12 @@ def test_a_hundred_kills_at_random_moments_of_a_save_lose_nothing(policy, tmp_pa
             assert killer.stdout.readline() == "9\n"
             loaded = fairshot.load(tmp_path / "live")
             assert loaded.recommend().equals(whole[loaded.summary.method])
-            found.add((loaded.summary.method, len(list((tmp_path / "live").iterdir())) > 6))
+            found.add((loaded.summary.method, any((tmp_path / "live").glob(".*.partial"))))
     assert {method for method, _ in found} == set(whole)
     assert any(interrupted for _, interrupted in found)
     policy.save(tmp_path / "live")
-    assert len(list((tmp_path / "live").iterdir())) == 6
+    # The lock, two manifests and their arrays, and the three files that the two policies share.
+    assert len(list((tmp_path / "live").iterdir())) == 8
 
 
 @posix

@@ -12,6 +12,7 @@ import polars as pl
 import pytest
 from reference import assert_same_lists
 
+import fairshot
 from fairshot.policy.saving import storage
 
 
@@ -79,6 +80,11 @@ def test_a_batch_obeys_candidates_and_exclusions(client, policy):
         ({"json": {"user_ids": ["u"] * 1000, "k": 1000}}, 413),
         ({"content": b" " * (2**22 + 1)}, 413),
         ({"content": b'{"user_ids": ["\\ud800"]}', "headers": {"content-type": "application/json"}}, 422),
+        ({"json": {"user_ids": ["u"], "exclude": [{}] * 100_000}}, 422),
+        ({"json": {"user_ids": ["u"], "exclude": [[]] * 300_000}}, 413),
+        ({"json": dict.fromkeys(map(str, range(10_000)))}, 422),
+        ({"content": b"[" * 50_000, "headers": {"content-type": "application/json"}}, 422),
+        ({"content": b'{"user_ids": ["u"]}', "headers": {"content-type": "text/plain"}}, 422),
         ({"json": {"user_ids": ["u"]}, "headers": {"host": "elsewhere.example"}}, 400),
     ],
 )
@@ -112,6 +118,26 @@ def test_swaps_under_load_drop_nothing_mix_nothing_and_serve_no_retired_item(cli
         expected = versions[lists[0]["policy"]].filter(pl.col("user_id").is_in([one["user_id"] for one in lists]))
         assert_same_lists(table(lists), expected)
     assert gone not in next(iter(versions.values()))["item_id"]
+
+
+def test_rollbacks_under_load_fail_no_request(client, server, policy):
+    original, versions, going = client.get("/health").json()["policy"], set(), True
+
+    def ask():
+        while going:
+            versions.add(client.get("/recommendations?user_id=stranger").raise_for_status().json()["policy"])
+            time.sleep(0.01)
+
+    with ThreadPoolExecutor(1) as pool:
+        asker = pool.submit(ask)
+        try:
+            for _ in range(3):
+                successor = swap(server, policy.base)
+                fairshot.rollback(server[1])
+                wait_for(client, policy=original, status="ok")
+        finally:
+            going = False
+    assert (asker.result(), versions) == (None, {original, successor})
 
 
 def test_a_damaged_update_leaves_the_old_policy_serving(client, server, policy):

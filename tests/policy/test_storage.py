@@ -1,4 +1,6 @@
 import json
+import os
+import shutil
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -47,7 +49,49 @@ def test_saves_and_loads_at_once_always_find_a_whole_policy(policy, folder):
 
     with ThreadPoolExecutor(3) as pool:
         assert set(pool.map(save_and_load, [policy, policy.base] * 6)) <= {"none", "opportunity"}
-    assert len(list(folder.glob("arrays-*"))) == 1
+    assert len(list(folder.glob("arrays-*"))) == 2  # One is kept for a rollback.
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.iterdir() if path.name != ".lock"}
+
+
+def test_a_rollback_puts_back_the_very_files_once_and_names_what_is_no_longer_retired(policy, folder, command):
+    os.utime(folder / "manifest.json", (1000, 1000))
+    (folder / "manifest.json").chmod(0o600)
+    before = contents(folder)
+    updated = fairshot.update(folder, retire=[gone := policy.state.pool.ids[0]])
+    updated.save(folder)  # As a job that is run twice would.
+    assert {path.stat().st_mode & 0o777 for path in folder.glob("*.json") if "encoders" not in path.name} == {0o600}
+    assert f"can be listed again: 1 ({gone})" in command("rollback", folder)[1]
+    assert (contents(folder), (folder / "manifest.json").stat().st_mtime) == (before, 1000)
+    assert "no earlier policy" in command("rollback", folder)[0]
+    assert contents(folder) == before
+
+
+@pytest.mark.parametrize("damaged", ["manifest.json", "arrays-*"])
+def test_a_damaged_policy_can_be_rolled_back(damaged, policy, folder, command):
+    before = contents(folder)
+    policy.base.save(folder)
+    next(path for path in folder.glob(damaged) if path.read_bytes() != before.get(path.name)).write_text("{")
+    assert command("rollback", folder)[0] == 0
+    assert contents(folder) == before
+
+
+def test_a_damaged_earlier_policy_is_not_put_back(policy, folder):
+    arrays = next(folder.glob("arrays-*"))
+    policy.base.save(folder)
+    arrays.write_bytes(b"cut")
+    with pytest.raises(FairshotError, match=r"earlier policy in .* is damaged"):
+        fairshot.rollback(folder)
+    assert fairshot.load(folder).summary.method == "none"
+
+
+def test_a_rollback_returns_to_a_policy_of_the_first_release(policy, tmp_path):
+    saved = Path(__file__).parents[1] / "release" / "saved" / "v1" / "content-opportunity" / "policy"
+    policy.save(shutil.copytree(saved, tmp_path / "policy"))
+    fairshot.rollback(tmp_path / "policy")
+    assert contents(tmp_path / "policy") == contents(saved)
 
 
 def edit_manifest(folder, **changes):

@@ -36,7 +36,7 @@ def carry_over(previous: PolicyState, setup: Setup) -> Setup:
     rows = data.items.rows(ids)
     retired = np.isin(np.arange(len(data.items)), rows)
     data = replace(data, facts=data.facts.with_columns(retired=retired))
-    notes = [f"{retired.sum():,} items stay retired."] if retired.any() else []
+    notes = [f"Items that stay retired: {retired.sum():,}."] if retired.any() else []
     setup = replace(setup, job=replace(setup.job, data=data), notes=setup.notes + notes)
     return recording(setup, salt=previous.summary.salt, absent_retired=tuple(ids.filter(rows < 0).tail(_MOST_ABSENT)))
 

@@ -205,16 +205,15 @@ def _remove_unused(folder: Path) -> None:
 def roll_back(folder: Path) -> PolicyState:
     """Put back the policy that the last save replaced, if it still loads, and give it."""
     with locked(folder):
-        try:
-            if (earlier := _earlier_manifest(folder)) is None:
-                raise FairshotError(
-                    f"{folder} has no earlier policy to go back to. It keeps one, from before its last update or fit, "
-                    "until a rollback uses it."
-                )
-            policy, _ = _load(earlier, f"earlier policy in {folder}")
-            rename(earlier, folder / MANIFEST)
-        finally:
-            _remove_unused(folder)
+        _remove_unused(folder)  # A killed save may have left the manifest from before the earlier one.
+        if (earlier := _earlier_manifest(folder)) is None:
+            raise FairshotError(
+                f"{folder} has no earlier policy to go back to. It keeps one, from before its last update or fit, "
+                "until a rollback uses it."
+            )
+        policy, _ = _load(earlier, f"earlier policy in {folder}")
+        rename(earlier, folder / MANIFEST)
+        _remove_unused(folder)
     return policy
 
 

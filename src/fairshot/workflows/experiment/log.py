@@ -128,6 +128,6 @@ def _in_one_arm(table: Table, users: Coded, control: Flags, notes: list[str]) ->
             "Keep only the rows since --control or --salt last changed",
         )
     if in_both.any():
-        notes.append(f"{in_both.sum():,} users were in both arms, and are left out.")
+        notes.append(f"Users who were in both arms, and are left out: {in_both.sum():,}.")
     kept: Flags = ~in_both[users.codes]
     return kept

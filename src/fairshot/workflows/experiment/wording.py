@@ -31,13 +31,13 @@ def findings(outcome: ExperimentOutcome) -> Findings:
 
 def _interval(effect: Effect) -> str:
     low, high = effect.interval
-    return "" if low is None else f"at least {low:+,.1%}" if high is None else f"{low:+,.1%} to {high:+,.1%}"
+    return "" if low is None else f"at least {low:+z,.1%}" if high is None else f"{low:+z,.1%} to {high:+z,.1%}"
 
 
 def _change(effect: Effect) -> str:
     if effect.change is None:
         return f"from 0 ({_interval(effect)})" if effect.fair else ""
-    return f"{effect.change:+,.1%} ({_interval(effect)})"
+    return f"{effect.change:+z,.1%} ({_interval(effect)})"
 
 
 def _figures_table(outcome: ExperimentOutcome) -> TextTable:
@@ -55,7 +55,7 @@ def _figures_table(outcome: ExperimentOutcome) -> TextTable:
 
 def _sizes_table(outcome: ExperimentOutcome) -> TextTable:
     rows = [
-        [_CASES[case], f"{size.change:+.1%}", f"{size.users:,}", f"{size.more_users:,}"]
+        [_CASES[case], f"{size.change:+z.1%}", f"{size.users:,}", f"{size.more_users:,}"]
         for case, size in outcome.needed.items()
         if size.users is not None
     ]
