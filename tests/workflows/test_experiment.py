@@ -50,6 +50,12 @@ def test_figures_by_hand(command, write):
     assert (found["users"], found["verdict"]) == ({"control": 2, "fair": 4}, "too_early")
 
 
+def test_with_an_unknown_rank_every_slot_counts_alike(write):
+    result = fairshot.experiment(write(BY_HAND.replace("c2,old,1", "c2,old,")))
+    exposure = result.figures["new_exposure_per_user"]
+    assert (exposure.control, exposure.fair, "counts every slot alike" in result.notes[0]) == (1 / 2, 4 / 4, True)
+
+
 @given(st.lists(st.lists(st.booleans(), min_size=4, max_size=4), min_size=4, max_size=8), st.data())
 def test_reach_is_the_mean_over_every_group_of_the_smaller_arms_size(rows, data):
     clicked = np.array(rows)
@@ -86,10 +92,10 @@ def test_a_loss_of_a_tenth_is_found_at_the_size_that_was_asked_for():
 
     def traffic(users, change):
         control = np.arange(users) % 2 == 0
-        return generator.poisson(generator.lognormal(3, 0.5, users) * np.where(control, 1, 1 + change)) * 1.0, control
+        return generator.poisson(generator.lognormal(4, 0.3, users) * np.where(control, 1, 1 + change)) * 1.0, control
 
     found = []
-    for seed in range(50):
+    for seed in range(200):
         clicks, control = traffic(users_to_tell(-0.1, -0.01, *traffic(500, 0), 0.5), -0.1)
         found.append(effects({"": mean_of(clicks)}, control, seed)[""].interval[1] < -0.01)
     assert 0.8 <= np.mean(found) <= 0.95

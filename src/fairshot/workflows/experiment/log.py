@@ -52,7 +52,7 @@ def read_log(reader: Reader, source: Source) -> ShownLog:
             f"Every row of {table.name} is a click. The log needs the rows that were shown and not clicked too: "
             "without them, the users who clicked nothing are not counted."
         )
-    exposure = _exposure(table, column) if (column := table.find(RANK)) else None
+    exposure = _exposure(table, column, reader.notes) if (column := table.find(RANK)) else None
     new = _counts(table, column) > 0 if (column := table.find(_NEW)) else None
     users, items = _one_spelling(users), _one_spelling(items)
     kept = _in_one_arm(table, users, control, reader.notes)
@@ -108,7 +108,10 @@ def _cell(cells: pl.Series, at: int) -> str:
     return "an empty cell" if cells[at] is None else repr(cells[at])[:60]
 
 
-def _exposure(table: Table, column: str) -> Floats:
+def _exposure(table: Table, column: str, notes: list[str]) -> Floats | None:
+    if unknown := table.frame[column].null_count():
+        notes.append(f"The {column} is empty in {unknown:,} of the rows, so exposure counts every slot alike.")
+        return None
     ranks = table.numbers(column)
     bad = (ranks < 0) | (ranks != np.floor(ranks))
     table.refuse(bad, column, lambda at: f"a rank must be a whole number from 1, not {ranks[at]:g}")
