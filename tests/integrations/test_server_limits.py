@@ -164,9 +164,14 @@ def test_a_connection_in_use_outlasts_the_limits_on_one_request(client, monkeypa
 def test_unfinished_uploads_share_an_allowance_which_comes_back(client, monkeypatch):
     monkeypatch.setattr(api, "MOST_BODY_BYTES", 200_000)
     with ExitStack() as uploads:
-        uploads.enter_context(connect(client)).sendall(POST + b"content-length: 999999\r\n\r\n" + b" " * 190_000)
-        client.get("/health")
-        until(lambda: client.post("/recommendations", json=LARGE).status_code == 503)
+
+        def refused_beside_an_upload():
+            """Whichever of the two arrives second is refused, so this may take another try."""
+            uploads.enter_context(connect(client)).sendall(POST + b"content-length: 999999\r\n\r\n" + b" " * 190_000)
+            time.sleep(0.05)
+            return client.post("/recommendations", json=LARGE).status_code == 503
+
+        until(refused_beside_an_upload)
         assert client.post("/recommendations", json={"user_ids": ["u"]}).status_code == 200
     until(lambda: client.post("/recommendations", json=LARGE).status_code == 200)
 
