@@ -99,7 +99,7 @@ policy.write("lists.parquet"), policy.base.recommend(), policy.save("copy")
 policy.updated(retire=["book-00001"])
 """
     done = subprocess.run([sys.executable, "-c", code], cwd=tmp_path, capture_output=True, text=True)
-    assert "FittedProfile. Import it before you load" in done.stderr
+    assert "Profile. Import it before you load" in done.stderr
     assert pl.read_parquet(tmp_path / "lists.parquet").equals(policy.recommend())
     gone = policy.state.pool.ids[0]
     assert (

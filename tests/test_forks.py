@@ -71,6 +71,8 @@ def functions(shop, policy, tmp_path_factory):
     folder = tmp_path_factory.mktemp("forks")
     policy.save(folder / "policy")
     policy.save(folder / "updated")
+    policy.base.save(folder / "rolled")
+    policy.save(folder / "rolled")
     lists = policy.recommend()
     likes = shop.interactions
     timed = likes.with_row_index("timestamp")
@@ -85,12 +87,14 @@ def functions(shop, policy, tmp_path_factory):
         "cold_split": lambda: fairshot.cold_split(likes),
         "compare": lambda: fairshot.compare([lists, lists], **judged),
         "demo": lambda: refusal(fairshot.demo, folder),
+        "experiment": lambda: fairshot.experiment(policy.recommend(control=50).with_row_index("clicked")),
         "fit": lambda: fairshot.fit(likes, **fitted),
         "load": lambda: fairshot.load(folder / "policy"),
         "load_dataset": lambda: fairshot.load_dataset("lastfm", folder),
         "random_split": lambda: fairshot.random_split(likes),
         "reference_lists": lambda: fairshot.reference_lists("random", shop.truth, k=5),
         "reproduce": lambda: refusal(fairshot.reproduce, "zhu2021", data=folder, out=folder / "reproduced"),
+        "rollback": lambda: fairshot.rollback(folder / "rolled"),
         "run": lambda: fairshot.run(likes, out=folder / "run", **fitted),
         "serve": lambda: served_list(folder / "policy"),
         "simulate": lambda: fairshot.simulate(

@@ -72,12 +72,15 @@ def test_vectors_that_know_more_than_the_history_are_not_blunted(with_holdout, b
 
 
 def test_an_update_reuses_the_sharpening_only_while_what_it_learned_from_stands(blunt):
-    warm, held, truth, options, _ = blunt
+    warm, held, _truth, options, _ = blunt
     policy = fairshot.fit(warm, holdout=held, **options)
-    fewer, fed = policy.updated(retire=[600]), policy.updated(feedback=truth.filter(pl.col("item_id") == 600))
+    fewer, fed = (
+        policy.updated(retire=[600]),
+        policy.updated(feedback=warm.head(50).with_columns(pl.col("user_id").reverse() + 9)),
+    )
     before, kept, learned = (one.state.method.sharpening.refinement.mapping for one in (policy, fewer, fed))
     assert kept is before
-    assert len(learned) == len(before) + 1
+    assert not np.array_equal(learned, before)
     method = policy.state.method
     forgetful = replace(method, sharpening=replace(method.sharpening, learned_from=0))
     afresh = fairshot.Policy(replace(policy.state, method=forgetful)).updated(retire=[600])

@@ -91,7 +91,7 @@ def test_a_pool_of_few_items_is_listed_whole(new, shop):
 def test_a_holdout_too_small_to_measure_on_does_not_switch_fairness_off(shop):
     summary = fairshot.fit(shop.interactions, items=shop.items, holdout=shop.truth.head(3), pool="new").summary
     assert "holdout is too small" in summary.read[-1]
-    assert summary.notes[-1].startswith("Promoted")
+    assert summary.notes[-2].startswith("Promoted")
 
 
 def test_new_items_with_no_content_are_ranked_soundly(shop):

@@ -187,3 +187,14 @@ def test_the_budget_that_fit_names_about_halves_the_queue(shop):
 
     rounds, advice = queue(1)
     assert queue(float(advice[1]))[0] == pytest.approx(rounds / 2, rel=0.3)
+
+
+def test_a_refit_keeps_the_trials_and_what_was_counted(home, shop):
+    log = log_of(home, shop)
+    before = home.updated(shown=log)
+    likes = pl.concat([shop.interactions.select(PAIR), log.filter("clicked").select(PAIR)])
+    after = fairshot.fit(likes, items=shop.items, previous=before)
+    open_trials = before.trials().filter(pl.col("state") != "judged").select("item_id", "impressions", "clicks")
+    assert open_trials["clicks"].sum() > 0
+    assert open_trials.join(after.trials(), on=open_trials.columns, how="anti").is_empty()
+    assert impressions(after.updated(shown=log)) == log.height

@@ -50,7 +50,7 @@ class PolicyState:
             job.record, log_multipliers=placed(np.log(base.learned[1]), job.pool.rows, len(job.data.items))
         )
         scored = base.model, base.newcomer, base.scored_rows
-        return cls(summary, job.data, features, *scored, method, owed, record, calibrator)
+        return cls(summary, job.data, features, *scored, method, owed, record, base.calibrator)
 
     @cached_property
     def job(self) -> Job:

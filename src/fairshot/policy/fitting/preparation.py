@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -25,7 +25,7 @@ from fairshot.policy.fitting.splitting import FEWEST_MATCHES, HeldOut, hold_out,
 from fairshot.policy.options import FitOptions, Options, check_names, choose_method, choose_model, possible_methods
 from fairshot.policy.state import PolicyState
 from fairshot.policy.summary import HoldoutChange, Summary
-from fairshot.pricing.calibration import Calibrator, calibrate
+from fairshot.pricing.calibration import calibrate
 from fairshot.ranking.scorer import Product, of_offers
 
 _MOST_USERS = 2**14
@@ -64,13 +64,7 @@ class Prepared:
             )
         fields = {**dict(options), **self.record, **summary_fields(base, fitted, changed), "holdout": seen}
         owed = np.zeros(len(base.job.owner_ids))
-        return PolicyState.of(Summary(**fields), base, self.features, fitted, owed, self._calibrator)
-
-    @cached_property
-    def _calibrator(self) -> Calibrator | None:
-        """To read clicks by."""
-        validation = self.validation
-        return calibrate(validation.task.prior, validation, by_item=False)[0] if validation else None
+        return PolicyState.of(Summary(**fields), base, self.features, fitted, owed)
 
 
 @dataclass(frozen=True)
@@ -101,6 +95,8 @@ class Setup:
             _supplied(self.inputs, job, held, notes) if self.supplied else _trained(self.model, job, held)
         )
         since = date_text(held.job.data.timeline.now) if held and held.forward and held.job.data.timeline else None
+        if validation:
+            base = replace(base, calibrator=calibrate(validation.task.prior, validation, by_item=False)[0])
         return Prepared(base, self.features, validation, since, {**self.record, "read": notes})
 
 

@@ -45,7 +45,10 @@ def last_horizon(job: Job) -> HeldOut | None:
     timeline = replace(timeline, listed=np.where(later, data.timeline.now, listed))
     earlier = replace(data, seen=seen, likes=likes, facts=data.facts.with_columns(retired=later), timeline=timeline)
     held = HeldOut(
-        replace(job, data=earlier), kept_entries(data.likes, ~within(data.likes, likes)), False, forward=True
+        replace(job, data=earlier, record=None),
+        kept_entries(data.likes, ~within(data.likes, likes)),
+        False,
+        forward=True,
     )
     return held if held.is_enough else None
 
@@ -97,7 +100,7 @@ def _smaller(job: Job, seen: Flags, liked: Flags, ranked: Flags) -> Job:
     facts = data.facts.select(pl.exclude("^other_.*$")).with_columns(retired=~ranked)
     timeline = data.timeline and replace(data.timeline, times=data.timeline.times[seen], listed=None)
     pairs = kept_entries(data.seen, seen), kept_entries(data.likes, liked)
-    return replace(job, data=Dataset(data.users, data.items, *pairs, facts, timeline))
+    return replace(job, data=Dataset(data.users, data.items, *pairs, facts, timeline), record=None)
 
 
 def _flags(rows: Ints, job: Job) -> Flags:

@@ -25,9 +25,11 @@ from fairshot.policy.summary import Summary
 from fairshot.policy.trials.record import Record
 from fairshot.pricing.calibration import Calibrator
 from fairshot.ranking.scorer import Product
+from fairshot.ranking.workers import blocks
 from fairshot.state import State
 
 SUFFIXES = {"arrays": "safetensors", "users": "parquet", "items": "parquet", "encoders": "json"}
+_CELLS_AT_ONCE = 2**19
 _ENCODERS = TypeAdapter(list[Encoder])
 
 
@@ -72,9 +74,25 @@ def _write_parquet(frame: pl.DataFrame, path: Path) -> None:
     path.write_bytes(buffer.getvalue())
 
 
+def _read_arrays(path: Path) -> Arrays:
+    """In pieces: safetensors holds Python's lock while it copies, which stalls a server that is loading an update."""
+    arrays: Arrays = {}
+    with safetensors.safe_open(path, "np") as file:
+        for name in file.offset_keys():
+            stored = file.get_slice(name)
+            shape = stored.get_shape()
+            if (cells := int(np.prod(shape))) <= _CELLS_AT_ONCE:
+                arrays[name] = file.get_tensor(name)
+                continue
+            arrays[name] = np.empty(shape, stored[:1].dtype)
+            for rows in blocks(shape[0], max(1, _CELLS_AT_ONCE * shape[0] // cells)):
+                arrays[name][rows] = stored[rows]
+    return arrays
+
+
 def unpack(version: int, summary: Summary, saved: Any, files: dict[str, Path]) -> PolicyState:
     """Raises ValueError, KeyError or TypeError where the parts do not fit together."""
-    arrays = safetensors.numpy.load_file(files["arrays"])
+    arrays = _read_arrays(files["arrays"])
     items = pl.read_parquet(files["items"].read_bytes())
     users = pl.read_parquet(files["users"].read_bytes())["user_id"]
     if version == 1:

@@ -24,7 +24,7 @@ from fairshot.state import State
 _ATTENTION = 0.9
 _LISTS_KEPT = 10  # For each user.
 _FEWEST_KEPT = 100
-_OLDEST = 5  # Half-lives.
+_OLDEST = 3  # Half-lives.
 # An item that is as good as the usual new one has had a click by then, 19 times in 20.
 CLICKS_TO_JUDGE = 3
 _USUAL_LOOKS = 50  # For a new item's first click, until the record says otherwise.

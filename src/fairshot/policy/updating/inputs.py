@@ -130,6 +130,8 @@ def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) ->
         blank = sparse.csr_array((1, features.shape[1]), dtype=np.float32)
         features = sparse.csr_array(sparse.vstack([features, blank], format="csr"))[origins]
     retired = placed(old.facts["retired"].to_numpy(), item_rows, len(items))
+    arrived = ~np.isin(np.arange(len(items)), item_rows)
+    retired |= arrived & items.ids.is_in(list(policy.summary.absent_retired)).to_numpy()
     retired = (retired & ~_named(reader, options.get("restore"), items, "restored")) | _named(
         reader, options.get("retire"), items, "retired"
     )

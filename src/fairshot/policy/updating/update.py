@@ -60,7 +60,7 @@ def updated(policy: PolicyState, options: UpdateOptions) -> PolicyState:
     fields = summary_fields(base, method, changed) | {"read": reader.notes, "updates": summary.updates + 1}
     features = replace(policy.features, matrix=today.features)
     summary = summary.changed(**fields, shown=today.counted)
-    later = PolicyState.of(summary, base, features, method, owed, policy.calibrator)
+    later = PolicyState.of(summary, base, features, method, owed)
     if later.record is None or not job.pool.new.any():
         return later
     return replace(later, summary=summary.changed(notes=[*summary.notes, tally(trials(later))]))
