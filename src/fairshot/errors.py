@@ -5,6 +5,9 @@ from collections.abc import Iterable
 from importlib import import_module
 from types import ModuleType
 
+_MOST_NAMED = 60
+_MOST_COMPARED = 1000
+
 
 class FairshotError(ValueError):
     """Input that fairshot cannot use. The message says what is wrong, where, and what to do."""
@@ -13,9 +16,10 @@ class FairshotError(ValueError):
 def unknown(kind: str, name: str, known: Iterable[str]) -> FairshotError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     names = sorted(known)
-    nearest = difflib.get_close_matches(name, names, n=1)
+    nearest = difflib.get_close_matches(name, names[:_MOST_COMPARED], n=1)
     hint = f" Did you mean {nearest[0]}?" if nearest else ""
-    return FairshotError(f"There is no {kind} named {name!r}.{hint} The choices are: {', '.join(names) or 'none'}.")
+    choices = ", ".join(names[:_MOST_NAMED]) + (f" and {len(names) - _MOST_NAMED:,} more" * (len(names) > _MOST_NAMED))
+    return FairshotError(f"There is no {kind} named {name!r}.{hint} The choices are: {choices or 'none'}.")
 
 
 def require(module: str, extra: str | None = None) -> ModuleType:

@@ -38,7 +38,7 @@ Ignored = Annotated[list[str] | None, column("A catalogue column to leave out; m
 Pool = Annotated[str, Option(metavar="new|all", help="Rank new items only, or all that the user has not met.")]
 Slots = Annotated[int, Option("-k", help="The slots that users really see.")]
 MaxLoss = Annotated[float, Option(metavar="PERCENT", help="The most NDCG to give up.")]
-WarmAfter = Annotated[int | None, Option(help="An item with this many interactions is not new; with no times, 1.")]
+WarmAfter = Annotated[int | None, Option(help="An item with this many interactions is no longer new.")]
 AsOf = Annotated[str | None, Option(metavar="DATE", help="Take this as now, and leave out what came from then on.")]
 Model = Annotated[
     str | None,
@@ -94,6 +94,7 @@ class FittingFlags:
         ),
     ] = None
     provider: Provider = None
+    max_per_provider: Annotated[int | None, Option(help="The most items of one provider in a list.")] = None
     warm_after: WarmAfter = None
     horizon: Annotated[str | None, Option(metavar="30d", help="How far ahead to predict; else from the log.")] = None
     as_of: AsOf = None

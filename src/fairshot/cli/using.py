@@ -20,8 +20,13 @@ Control = Annotated[
 def recommend(
     policy: shared.SavedPolicy,
     out: Annotated[Path, file("The lists, as .csv, .tsv, .jsonl (each also .gz), .parquet or .xlsx.")],
-    users: Annotated[Path | None, file("The users to list for; else all.")] = None,
+    users: Annotated[Path | None, file("The users to list for; else those of --histories, or all.")] = None,
     candidates: Annotated[Path | None, file("The only items that may be listed.")] = None,
+    filter: Annotated[
+        list[str] | None, Option(metavar="COLUMN=VALUE", help="List only such items of the catalogue; may be repeated.")
+    ] = None,
+    reprice: Annotated[bool, Option(help="Set prices afresh for --candidates or --filter, to hold the budget.")] = True,
+    histories: Annotated[Path | None, file("Likes that the policy has not seen, of visitors or known users.")] = None,
     exclude: Annotated[Path | None, file("Pairs of user_id and item_id never to list.")] = None,
     k: Annotated[int | None, Option("-k", help="The length of a list; else the policy's.")] = None,
     device: Annotated[str | None, Option(metavar="NAME", help="A PyTorch device to rank on, such as cuda.")] = None,
@@ -34,9 +39,11 @@ def recommend(
     """
     from fairshot.cli.printing import show, show_served
     from fairshot.io.files import refuse_overwriting
+    from fairshot.policy.serving.parts import parse_filter
 
     refuse_overwriting([out], [policy])
     options |= {"candidates": candidates, "exclude": exclude, "device": device, "control": control}
+    options |= {"filter": parse_filter(filter or ()), "reprice": reprice, "histories": histories}
     served = fairshot.load(policy).write(out, users, k=k, **options)
     show_served(served, out)
     if served.control_lists is not None:
@@ -61,6 +68,34 @@ def explain(
         print(json.dumps(asdict(explanation), indent=2))
     else:
         show([str(explanation)])
+
+
+@with_options()
+def audience(
+    policy: shared.SavedPolicy,
+    items: Annotated[list[str], Argument(help="The items' ids.", metavar="ITEM...", show_default=False)],
+    out: Annotated[Path, file("The users, as any table.")],
+    k: Annotated[int, Option("-k", help="The users for each item.")] = 100,
+    max_per_user: Annotated[int, Option(help="The most of these items to tell one user about.")] = 1,
+    threads: shared.Threads = None,
+) -> None:
+    """Write the users to tell about a launch.
+
+    Example: fairshot audience policy book-00012 book-00013 -k 500 --out mail.csv
+    """
+    from fairshot.cli.printing import show
+    from fairshot.io.files import refuse_overwriting
+    from fairshot.io.output import write_table
+
+    refuse_overwriting([out], [policy])
+    table = fairshot.load(policy).audience(items, k=k, max_per_user=max_per_user, threads=threads)
+    short = len(set(items)) - int((table["rank"] == k).sum())
+    show(
+        [
+            *write_table([table], out),
+            f"Wrote {table.height:,} rows to {out}. Items with fewer than {k:,} users: {short:,}.",
+        ]
+    )
 
 
 @with_options()
@@ -161,4 +196,4 @@ def experiment(
     show(findings.opening)
 
 
-COMMANDS = recommend, explain, trials, export, serve, experiment
+COMMANDS = recommend, audience, explain, trials, export, serve, experiment

@@ -11,6 +11,8 @@ from fairshot.data.ids import Vocabulary
 from fairshot.data.providers import Providers
 from fairshot.data.timeline import Timeline
 
+LABELS = "labels of "  # Before the name of a catalogue column, among the facts.
+
 
 def summed_values(seen: Sparse) -> Floats:
     """Each item's quality as TWIX has it (Eq. 1): the sum of its interactions' values. Those below 0 count as 0."""
@@ -25,7 +27,7 @@ class Dataset:
     items: Vocabulary
     seen: Sparse  # The value of every pair in the interactions and the holdout. An entry may be 0.
     likes: Sparse
-    facts: pl.DataFrame  # A row an item: `retired`, and any `launched`, `providers` and `quality`.
+    facts: pl.DataFrame  # A row an item: `retired`, and any `launched`, `providers`, `quality` and labels.
     timeline: Timeline | None = None
 
     @cached_property
@@ -46,6 +48,22 @@ class Dataset:
     def _elsewhere(self, fact: str) -> Floats:
         """What users outside the data add, where it is a sample."""
         return self.facts[fact].fill_null(0).to_numpy() if fact in self.facts else np.zeros(len(self.items))
+
+    def label_rows(self, column: str) -> dict[str, Ints]:
+        """The items that have each value of a catalogue column, by its case-folded spelling."""
+        if column not in self._label_rows:
+            labels = (
+                self.facts.select(label=pl.col(LABELS + column)).with_row_index("row").explode("label").drop_nulls()
+            )
+            rows: dict[str, list[int]] = {}
+            for label, items in labels.group_by("label").agg("row").iter_rows():
+                rows.setdefault(label.casefold(), []).extend(items)
+            self._label_rows[column] = {label: np.array(items) for label, items in sorted(rows.items())}
+        return self._label_rows[column]
+
+    @cached_property
+    def _label_rows(self) -> dict[str, dict[str, Ints]]:
+        return {}
 
     @cached_property
     def providers(self) -> Providers | None:

@@ -10,12 +10,14 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 from pydantic_core import to_json
+from scipy import sparse
 
 from fairshot.arrays import Floats, Ints, Sparse
 from fairshot.integrations.http.memory import release_memory
 from fairshot.policy.saving.storage import MANIFEST, load
 from fairshot.policy.serving.arms import CONTROL, FAIR, check_control, in_control
-from fairshot.policy.serving.ranker import ArmRankers
+from fairshot.policy.serving.parts import Filter, has_prices, is_priced, narrowed, priced_part
+from fairshot.policy.serving.requests import Request
 from fairshot.policy.state import PolicyState
 from fairshot.ranking.ties import id_keys
 
@@ -31,6 +33,7 @@ class UserList(NamedTuple):
     columns: Ints
     scores: Floats
     new_slots: int
+    unknown_items: int | None  # In the history, if one came.
 
 
 class LoadedPolicy:
@@ -45,24 +48,51 @@ class LoadedPolicy:
         self._seed = policy.summary.seed
         self._salt = policy.summary.salt
         self._control = control
+        self._policy = policy
         self._ranker = policy.ranker
-        self._rankers = ArmRankers(policy.ranker, policy.base.ranker if control else None)
+        self._parts = dict[PolicyState, LoadedPolicy]()
         self._keys = policy.job.user_keys
         self._new = policy.job.pool.new
         self._item_ids = policy.pool.ids.to_list()
         # The first call builds the lookups and loads the kernels, which no request should wait for.
         self.lists([self.users.ids[0]], [1], exclude=[("", "")])
-        if self._rankers.base:
-            self._rankers.base.lists(np.zeros(1, np.int64), self._keys[:1], 1)
+        if control:
+            policy.base.ranker.lists(np.zeros(1, np.int64), self._keys[:1], 1)
+
+    @property
+    def has_seen_a_history(self) -> bool:
+        """The first takes a while."""
+        return "visitors" in vars(self._policy)
+
+    def columns(self, candidates: Iterable[str] | None, wanted: Filter | None) -> Ints | None:
+        """The part of the pool that a request asks for. Candidates that are not in the pool are passed over."""
+        given = None if candidates is None else np.array([self.items.row(item) for item in candidates], np.int64)
+        return narrowed(self._policy, given, wanted)
+
+    def must_price(self, columns: Ints | None) -> bool:
+        """Whether `priced` will take a while."""
+        return columns is not None and has_prices(self._policy) and not is_priced(self._policy, columns)
+
+    def priced(self, columns: Ints | None) -> tuple[LoadedPolicy, Ints | None]:
+        """What answers for that part, and the columns to hold it to."""
+        if columns is None or not len(columns) or not has_prices(self._policy):
+            return self, columns
+        part = priced_part(self._policy, columns)
+        loaded = self._parts.get(part) or LoadedPolicy(part, self.version, self._control)
+        self._parts = {one: self._parts[one] for one in list(self._policy.parts.values()) if one in self._parts} | {
+            part: loaded
+        }
+        return loaded, None
 
     def lists(
         self,
         user_ids: Sequence[str],
         lengths: Sequence[int],
-        candidates: Iterable[str] | None = None,
+        columns: Ints | None = None,
         exclude: Sequence[tuple[str, str]] = (),
+        history: Sequence[str] = (),
     ) -> list[UserList]:
-        """A list of its own length for each user. Candidates that are not in the pool are passed over."""
+        """A list of its own length for each user, among these columns. The history is added to each user's."""
         # A user may be asked for many times, and under two spellings, but is ranked once.
         places: dict[int | str, int] = {}
         asked = [places.setdefault(self._identity(user_id), len(places)) for user_id in user_ids]
@@ -74,16 +104,24 @@ class LoadedPolicy:
                 pl.Series([distinct[at].strip() for at in strangers.tolist()]), "user", self._seed
             )
         control = in_control(distinct, self._control, self._salt) if self._control else np.zeros(len(rows), bool)
-        wanted = None if candidates is None else np.array([self.items.row(item) for item in candidates], np.int64)
-        ranked = self._rankers.lists(control, rows, keys, max(lengths), wanted, self._excluded(places, exclude))
-        fallback = self._ranker.is_fallback(rows).tolist()
+        excluded = self._excluded(places, exclude)
+        liked = unknown = None
+        if history:
+            items = np.array([self._policy.data.items.row(item) for item in history])
+            unknown = int(np.count_nonzero(items < 0))
+            liked = _for_each(len(rows), items, len(self._policy.data.items))
+            seen = _for_each(len(rows), np.array([self.items.row(item) for item in history]), len(self.items))
+            excluded = seen if excluded is None else excluded + seen
+        request = Request(rows, keys, control, excluded, liked)
+        ranked = request.lists(self._policy, max(lengths), columns)
+        fallback = request.fallback(self._policy).tolist()
         lists = []
         for user_id, at, length in zip(user_ids, asked, lengths, strict=True):
             filled = at, slice(min(length, ranked.lengths[at]))
-            columns = ranked.columns[filled]
-            new_slots = int(np.count_nonzero(self._new[columns]))
+            listed = ranked.columns[filled]
+            new_slots = int(np.count_nonzero(self._new[listed]))
             arm = CONTROL if control[at] else FAIR
-            lists.append(UserList(user_id, fallback[at], arm, columns, ranked.scores[filled], new_slots))
+            lists.append(UserList(user_id, fallback[at], arm, listed, ranked.scores[filled], new_slots, unknown))
         return lists
 
     def as_json(self, one: UserList) -> bytes:
@@ -91,6 +129,8 @@ class LoadedPolicy:
         entries = enumerate(zip(one.columns.tolist(), one.scores.tolist(), strict=True), 1)
         items = [{"item_id": self._item_ids[column], "rank": rank, "score": score} for rank, (column, score) in entries]
         answer = {"user_id": one.user_id, "fallback": one.fallback, "policy": self.version, "items": items}
+        if one.unknown_items is not None:
+            answer["unknown_items"] = one.unknown_items
         return to_json(answer if self._control is None else answer | {"arm": one.arm})
 
     def _excluded(self, places: dict[int | str, int], pairs: Sequence[tuple[str, str]]) -> Sparse | None:
@@ -102,6 +142,13 @@ class LoadedPolicy:
 
     def _identity(self, user_id: str) -> int | str:
         return row if (row := self.users.row(user_id)) >= 0 else user_id.strip()
+
+
+def _for_each(users: int, columns: Ints, width: int) -> Sparse:
+    """The same row for each user. A column of -1 is passed over."""
+    row = np.unique(columns[columns >= 0]).astype(np.int32)
+    starts = np.arange(users + 1, dtype=np.int32) * len(row)
+    return sparse.csr_array((np.ones(starts[-1], np.float32), np.tile(row, users), starts), (users, width))
 
 
 class LivePolicy:

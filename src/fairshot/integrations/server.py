@@ -6,18 +6,20 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 from typing import Annotated, Any
 
-from fastapi import FastAPI, Query, Request, Response
+from fastapi import FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, generate_latest
 from pydantic_core import to_json
 
 from fairshot import __version__
+from fairshot.errors import FairshotError
 from fairshot.integrations import api
 from fairshot.integrations.http.batches import Batches
 from fairshot.integrations.http.hosts import KnownHosts, host_patterns
 from fairshot.integrations.http.meters import RequestMeter, ServedMeter
 from fairshot.integrations.live_policy import LivePolicy
 from fairshot.io.reader import Location
+from fairshot.policy.serving.parts import parse_filter
 from fairshot.ranking import workers
 
 LOOPBACK = "127.0.0.1", "localhost", "[::1]"
@@ -87,18 +89,28 @@ def create_app(
         return _json(to_json({"detail": api.refusal_text(first["loc"], first["msg"])}), 422)
 
     @app.get("/recommendations", response_model=api.Recommendations, responses=_REFUSALS)
-    async def recommend(
-        user_id: Annotated[str, Query(min_length=1, max_length=api.LONGEST_ID)],
-        k: Annotated[int | None, Query(ge=1, le=api.MOST_K, description="The policy's by default.")] = None,
-    ) -> Response:
-        """One user's list."""
-        return _json(await queue.answer(user_id, k))
+    async def recommend(request: Request, query: Annotated[api.Query, Query()]) -> Response:
+        """One user's list. With a history of one item and no user, it is a shelf of similar items."""
+        if query.user_id is None and not query.history:
+            raise HTTPException(422, "query.user_id: Give a user_id, a history or both")
+        if query.user_id and not query.history and not query.filter:
+            return _json(await queue.answer(query.user_id, query.k))
+        try:
+            wanted = parse_filter(query.filter)
+        except FairshotError as error:
+            raise HTTPException(422, f"filter: {error}") from None
+        batch = api.BatchRequest.model_construct(
+            user_ids=[query.user_id or ""], k=query.k, history=query.history, filter=wanted, exclude=[]
+        )
+        return _json(await batches.run(batch, request, b"".join))
 
     @app.post(
         "/recommendations", response_model=api.BatchAnswer, responses=_REFUSALS, openapi_extra=api.batch_description()
     )
     async def recommend_batch(request: Request) -> Response:
         """Several users' lists, in the order asked for, among any candidates and less any exclusions."""
+        for name in request.query_params:
+            raise HTTPException(422, api.refusal_text(("query", name), "A batch takes its options in the body"))
         return _json(await batches.answer(request))
 
     @app.get("/health")

@@ -104,8 +104,14 @@ class FittedPrices(FittedMethod):
     def transform(self, task: Task) -> Product:
         if self.scale is None or self.terms is None:
             return task.base
-        users = self.scale.apply(self.sharpening.scorer(task), task)[1]
-        return users.priced(self.terms)
+        return self.scaled_users(task)[1].priced(self.terms)
+
+    def scaled_users(self, task: Task) -> tuple[Sharpening, Scaled]:
+        """The sharpening, and other users of the same pool on the common scale. Format 1 saved neither in full."""
+        sharpening = self.sharpening if self.sharpening.refinement else self.sharpening.refreshed(task)
+        if self.scale is None:
+            return sharpening, self._scaled(sharpening.scorer(task), task, Budget(0, "mean"))[1]
+        return sharpening, self.scale.apply(sharpening.scorer(task), task)[1]
 
     def unpriced(self, scorer: Product) -> Product | None:
         if self.terms is None:

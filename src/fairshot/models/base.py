@@ -11,11 +11,14 @@ import numpy as np
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, placed, with_data
 from fairshot.data.timeline import Timeline
 from fairshot.errors import FairshotError
+from fairshot.models.folding import Folding
 from fairshot.ranking.scorer import Product
 from fairshot.settings import Estimator
 from fairshot.state import State
 
 type ValidationScore = Callable[[Product], float]
+# From visitors' rows, which are -1 for strangers, and all of their likes, to their scorer of a pool.
+type VisitorScorer = Callable[[Ints, Sparse], Product]
 
 _FEW_LIKES = 5  # That count for as much as an item's content.
 
@@ -47,7 +50,7 @@ class TrainingSet:
     timeline: Timeline | None = None
 
     @cached_property
-    def history_rows(self) -> Ints:
+    def liked_or_warm_rows(self) -> Ints:
         """The items whose likes tell of a user's taste: the warm ones, and any new one that is liked."""
         return np.union1d(self.warm_rows, np.flatnonzero(column_sizes(self.likes)))
 
@@ -139,6 +142,40 @@ class FittedModel(State):
             training: What the model was fitted on.
         """
         return None
+
+    def visitor_scorer(self, training: TrainingSet, pool_rows: Ints) -> VisitorScorer | None:
+        """What scores users on likes that the model has not seen, if anything can.
+
+        By default that is `user_map` or, for dense vectors, a regression of the users' vectors on their likes.
+
+        Args:
+            training: What the model was fitted on.
+            pool_rows: The items to score.
+        """
+        scorer = self.scorer
+        pool = scorer.for_users(np.arange(0)).for_items(pool_rows)
+        if (mapping := self.user_map(training)) is not None:
+            rows = self.history_rows(training)
+            return lambda _, likes: pool.with_users(likes @ mapping, likes[:, rows] if pool.terms else None)
+        if not scorer.is_dense:
+            return None
+        folding = Folding.of(scorer.users, scorer.items, training.likes)
+
+        def folded(user_rows: Ints, likes: Sparse) -> Product:
+            vectors = folding(likes)
+            if (known := (user_rows >= 0) & scorer.users[user_rows].any(axis=1)).any():
+                vectors[known] += scorer.users[user_rows[known]] - folding(training.likes[user_rows[known]])
+            return pool.with_users(vectors, None)
+
+        return folded
+
+    def history_rows(self, training: TrainingSet) -> Ints:
+        """The items that the columns of the sparse terms' history stand for. By default they are the warm ones.
+
+        Args:
+            training: What the model was fitted on.
+        """
+        return training.warm_rows
 
     def newcomer(self, user_rows: Ints) -> Product:
         """The one-row scorer of a user with no history. By default it is the average user's.

@@ -37,7 +37,7 @@ class Content(Model):
 
     def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedContent:
         penalties = [self.penalty] if self.penalty else _PENALTIES
-        rows = training.history_rows
+        rows = training.liked_or_warm_rows
         scorers = ridge(training.likes[:, rows], training.content(self.label), rows, penalties, training.warm_rows)
         candidates = map(FittedContent, (self.changed(penalty=penalty) for penalty in penalties), scorers, strict=False)
         fitted = best_of(candidates, validation_score)
@@ -64,9 +64,12 @@ class FittedContent(FittedModel):
     def scored_users(self, training: TrainingSet) -> Ints:
         return np.flatnonzero(row_sizes(training.likes))
 
+    def history_rows(self, training: TrainingSet) -> Ints:
+        return training.liked_or_warm_rows
+
     def user_map(self, training: TrainingSet) -> Floats:
         settings = self.settings
-        rows = training.history_rows
+        rows = training.liked_or_warm_rows
         each = sparse.eye_array(len(rows), dtype=np.float32, format="csr")
         (scorer,) = ridge(each, training.content(settings.label), rows, [settings.penalty or 0], training.warm_rows)
         mapping = placed(scorer.users, rows, training.likes.shape[1])

@@ -5,18 +5,18 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Floats, Ints, Sparse, column_sizes, kept_entries, placed, row_sizes, sample
+from fairshot.arrays import Floats, Ints, column_sizes, kept_entries, placed, row_sizes
 from fairshot.models.base import Changes, FittedModel, TrainingSet
-from fairshot.models.ridge import ridge, ridge_weights
+from fairshot.models.folding import folded_in
+from fairshot.models.ridge import ridge
 from fairshot.ranking.scorer import Product
 
 _CONTENT_PENALTY = 2.0
-_ROWS_FOR_FOLDING = 20_000
 
 
 def from_content(items: Floats, training: TrainingSet, rows: Ints) -> Floats:
     """Vectors for `rows`, by ridge regression from liked items' features to their vectors; zeros with no features."""
-    known = np.flatnonzero(column_sizes(training.likes))
+    known = np.flatnonzero((column_sizes(training.likes) > 0) & items.any(axis=1))
     if training.features is None or not len(known) or not len(rows):
         return np.zeros((len(rows), items.shape[1]), np.float32)
     (mapping,) = ridge(sparse.csr_array(items[known].T), training.features, known, [_CONTENT_PENALTY])
@@ -28,30 +28,6 @@ def with_content(scorer: Product, training: TrainingSet) -> Product:
     own = scorer.items * (column_sizes(training.seen) > 0)[:, None]
     predicted = from_content(own, training, np.arange(len(own)))
     return replace(scorer, items=own + (1 - training.trust)[:, None] * predicted)
-
-
-def folded_in(vectors: Floats, others: Floats, before: Sparse, after: Sparse) -> Floats:
-    """Each vector, moved by the change in its row's likes.
-
-    How far is learned from the trained vectors themselves, by regressing them on what they liked, so that one rule
-    serves every model.
-    """
-    changed = np.flatnonzero(row_sizes(after) != row_sizes(before))
-    if not len(changed):
-        return vectors
-
-    def profiles(likes: Sparse) -> Floats:
-        sizes = row_sizes(likes)[:, None]
-        sums = np.column_stack([likes @ others, sizes]).astype(np.float64)
-        return np.hstack([sums / np.sqrt(np.maximum(sizes, 1)), sums / np.maximum(sizes, 1)])
-
-    known = sample(np.flatnonzero(row_sizes(before)), _ROWS_FOR_FOLDING, 0)
-    inputs = profiles(before[known])
-    gram = inputs.T @ inputs
-    weights = ridge_weights(gram, vectors[known].T @ inputs, 1e-3 * np.diag(gram) + 1e-12)
-    moved = vectors.copy()
-    moved[changed] += (profiles(after[changed]) - profiles(before[changed])) @ weights.T
-    return moved
 
 
 @dataclass(frozen=True)

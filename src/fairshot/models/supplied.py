@@ -1,6 +1,6 @@
 """The user's own vectors or table of scores, in the place of a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -8,7 +8,9 @@ from fairshot.arrays import Floats, Ints, placed, row_sizes, spread
 from fairshot.data.ids import Vocabulary
 from fairshot.data.vectors import Vectors
 from fairshot.errors import FairshotError
-from fairshot.models.base import Changes, FittedModel, Model, TrainingSet, ValidationScore
+from fairshot.models.base import Changes, FittedModel, Model, TrainingSet, ValidationScore, VisitorScorer
+from fairshot.models.content import Content
+from fairshot.models.graft import Graft
 from fairshot.ranking.scorer import Product
 
 _FEWEST_TO_COMPARE = 20
@@ -24,18 +26,49 @@ class Supplied(Model):
 
 @dataclass(frozen=True)
 class SuppliedScorer(FittedModel):
-    """It changes only when the user sends new vectors."""
+    """The user's scores change only when they send new vectors. With a catalogue, other items are grafted on.
+
+    Attributes:
+        graft: How, if there is a catalogue.
+        given: The user's own scorer, where `scorer` has more.
+    """
+
+    graft: Graft | None = None
+    given: Product | None = None
+
+    @classmethod
+    def of(cls, own: Product, graft: Graft | None, training: TrainingSet) -> SuppliedScorer:
+        """With no catalogue, it is the user's scorer as it is."""
+        if training.features is None:
+            return cls(Supplied(), own)
+        graft = graft or Graft(Content())
+        scorer = graft.scorer(own, training)
+        return cls(Supplied(), scorer, graft, None if scorer is own else own)
+
+    @property
+    def own(self) -> Product:
+        return self.given or self.scorer
+
+    def moved(self, changes: Changes, shape: tuple[int, int]) -> Product:
+        """The user's own scorer, on today's users and items."""
+        old = self.own
+        offers = None if old.offers is None else spread(old.offers, changes.user_rows, changes.item_rows, shape)
+        items = placed(old.items, changes.item_rows, shape[1]) if offers is None else np.ones((shape[1], 1))
+        return Product(placed(old.users, changes.user_rows, shape[0]), items, offers=offers)
 
     def update(self, training: TrainingSet, changes: Changes) -> SuppliedScorer:
-        old = self.scorer
-        shape = training.seen.shape
-        offers = None if old.offers is None else spread(old.offers, changes.user_rows, changes.item_rows, shape)
-        users = placed(old.users, changes.user_rows, shape[0])
-        return replace(self, scorer=Product(users, placed(old.items, changes.item_rows, shape[1]), offers=offers))
+        return SuppliedScorer.of(self.moved(changes, training.seen.shape), self.graft, training)
+
+    def visitor_scorer(self, training: TrainingSet, pool_rows: Ints) -> VisitorScorer | None:
+        plain = FittedModel(self.settings, self.own)
+        if self.graft is None or (self.given is None and self.own.offers is None):
+            return plain.visitor_scorer(training, pool_rows)
+        own_visitors = plain.visitor_scorer(training, np.arange(self.own.shape[1]))
+        return self.graft.visitor_scorer(self.own, own_visitors, training, pool_rows)
 
     def scored_users(self, training: TrainingSet) -> Ints:
-        scorer = self.scorer
-        return np.flatnonzero(scorer.users.any(axis=1) if scorer.offers is None else row_sizes(scorer.offers))
+        own = self.own
+        return np.flatnonzero(own.users.any(axis=1) if own.offers is None else row_sizes(own.offers))
 
 
 def with_fresh(vectors: Floats, fresh: Vectors | None, vocabulary: Vocabulary) -> Floats:

@@ -40,8 +40,9 @@ class FitSettings(Reading, Working, total=False):
         max_loss: The most accuracy to give up, in percent. 1 by default.
         protect: Whom that holds for: `everyone`, the default, or the `mean` user.
         provider: A catalogue column. Floors and targets then hold for its values.
-        warm_after: The users who must have seen an item for it to be warm. With no times it is 1 by default. With
-            times an item is new for `new_for`, and this ends that sooner.
+        max_per_provider: The most items of one provider in a list.
+        warm_after: An item that this many users have seen is not new. By default a sale does not end that: with
+            times an item is new for `new_for`, and with none until the next fit.
         horizon: How far ahead to predict, such as `30d`, `12h` or `2w`. By default from the log's span and pace.
         as_of: Use only what came before this date or moment.
         new_for: How long an item stays new. One horizon by default.
@@ -59,6 +60,7 @@ class FitSettings(Reading, Working, total=False):
     max_loss: float
     protect: Protect
     provider: str | None
+    max_per_provider: int | None
     warm_after: int | None
     horizon: str | timedelta | None
     as_of: str | date | None
@@ -101,6 +103,7 @@ class Options(Settings):
     seed: NonNegativeInt = 0
     min_rating: float | None = None
     provider: str | None = None
+    max_per_provider: PositiveInt | None = None
 
     @property
     def budget(self) -> Budget:

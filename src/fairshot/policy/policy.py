@@ -8,13 +8,14 @@ from typing import Any, Unpack
 import polars as pl
 
 from fairshot import progress as bars
-from fairshot.data.interactions import Ids
+from fairshot.data.interactions import Ids, read_ids
 from fairshot.io.files import refuse_overwriting
 from fairshot.io.forks import ForkSafe
 from fairshot.io.frames import FrameKind, as_kind, kind_of
 from fairshot.io.output import format_of, write_table
-from fairshot.io.reader import Location
+from fairshot.io.reader import Location, Reader
 from fairshot.policy.saving import storage
+from fairshot.policy.serving.audience import audience
 from fairshot.policy.serving.batch import Batch, ListOptions, Served
 from fairshot.policy.serving.explain import Explanation, explain
 from fairshot.policy.serving.export import Exported, export
@@ -53,10 +54,10 @@ class Policy(ForkSafe):
     def recommend(
         self, users: Ids | None = None, *, frame: FrameKind | None = None, **options: Unpack[ListOptions]
     ) -> Any:
-        """The lists, as `user_id, item_id, rank, score`; with a `fallback` column if any is a newcomer's.
+        """The lists, as `user_id, item_id, rank, score, fallback`. The last marks a newcomer's list.
 
         Args:
-            users: An id, a list of ids or a table of them. By default all that the policy knows.
+            users: An id, a list of ids or a table of them. By default those of `histories`, or else all.
             frame: `polars`, `pandas` or `pyarrow`. By default the kind that this call or `fit` was given, else Polars.
             **options: See `ListOptions`.
         """
@@ -64,7 +65,12 @@ class Policy(ForkSafe):
             batch = Batch(self.state, users, options)
             for note in batch.served.notes:
                 warnings.warn(note, stacklevel=3)
-            given = kind_of(users) or kind_of(options.get("candidates")) or kind_of(options.get("exclude"))
+            given = (
+                kind_of(users)
+                or kind_of(options.get("candidates"))
+                or kind_of(options.get("exclude"))
+                or kind_of(options.get("histories"))
+            )
             return as_kind(pl.concat(batch.blocks()), frame or given or self._frame)
 
     def write(self, path: Location, users: Ids | None = None, **options: Unpack[ListOptions]) -> Served:
@@ -76,7 +82,9 @@ class Policy(ForkSafe):
             **options: See `ListOptions`.
         """
         format_of(Path(path))
-        refuse_overwriting([Path(path)], [users, options.get("candidates"), options.get("exclude")])
+        refuse_overwriting(
+            [Path(path)], [users, options.get("candidates"), options.get("exclude"), options.get("histories")]
+        )
         with workers.using(options.get("threads")), bars.showing(options.get("progress", True)):
             batch = Batch(self.state, users, options)
             batch.served.notes += write_table(batch.blocks(), Path(path))
@@ -91,6 +99,28 @@ class Policy(ForkSafe):
         """
         with workers.using(1):
             return explain(self.state, str(user), str(item))
+
+    def audience(
+        self,
+        items: Ids,
+        *,
+        k: int = 100,
+        max_per_user: int = 1,
+        frame: FrameKind | None = None,
+        threads: int | None = None,
+    ) -> Any:
+        """The users to tell about each item, best first, as `item_id, user_id, rank, score`.
+
+        Args:
+            items: An id, a list of ids or a table of them.
+            k: The users for each item.
+            max_per_user: The most of these items to tell one user about.
+            frame: As for `recommend`.
+            threads: How many to use. By default one a core.
+        """
+        with workers.using(threads):
+            table = audience(self.state, read_ids(Reader(), items, "item", "items"), k, max_per_user)
+        return as_kind(table, frame or kind_of(items) or self._frame)
 
     def trials(self, *, frame: FrameKind | None = None) -> Any:
         """A row for each new item: `item_id, state, impressions, clicks, likes, progress, estimate, price`.

@@ -14,6 +14,7 @@ from fairshot.models.features.encoders import Features
 from fairshot.policy.fitting.base import Base
 from fairshot.policy.fitting.job import Job
 from fairshot.policy.serving.ranker import Ranker
+from fairshot.policy.serving.visitors import Visitors
 from fairshot.policy.summary import Summary
 from fairshot.policy.trials.record import Record
 from fairshot.pricing.calibration import Calibrator
@@ -43,7 +44,6 @@ class PolicyState:
         features: Features,
         method: FittedMethod,
         owed: Floats,
-        calibrator: Calibrator | None,
     ) -> PolicyState:
         job = base.job
         record = job.record and replace(
@@ -66,6 +66,21 @@ class PolicyState:
         seen = self.data.seen[:, self.job.pool.rows]
         return Ranker.of(self.pool, self.method.scorer, rows, seen, self.summary.seed)
 
+    @cached_property
+    def visitors(self) -> Visitors | None:
+        """What scores histories that come with a request, if the model can."""
+        return Visitors.of(self.model_base, self.method)
+
+    @cached_property
+    def parts(self) -> dict[bytes, PolicyState]:
+        """The parts of the pool that have been priced, with the latest used last."""
+        return {}
+
+    @cached_property
+    def model_base(self) -> Base:
+        """What the method started from."""
+        return Base(self.job, self.model, self.scored_rows, self.newcomer, self.calibrator)
+
     @property
     def prices(self) -> Floats:
         """Of every item, in the pool or not."""
@@ -84,5 +99,5 @@ class PolicyState:
             holdout=None,
             frontier=[],
         )
-        scorer = Base(self.job, self.model, self.scored_rows, self.newcomer, self.calibrator).scorer()
+        scorer = self.model_base.scorer()
         return replace(self, summary=summary, method=FittedMethod(Unchanged(), scorer))

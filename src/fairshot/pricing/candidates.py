@@ -30,6 +30,7 @@ class Candidates:
     chances: Floats
     terms: Floats | None = None
     leans: Floats | None = None
+    cap = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -47,7 +48,13 @@ class Candidates:
     def outcome(self, forecast: Forecast, prices: Prices) -> Outcome:
         """Of the lists that these prices draw from the candidates."""
         priced = replace(self, terms=prices.terms().T.copy(), leans=forecast.users.leans_under(prices))
-        places = rank(priced, forecast.task.k).columns
+        k = forecast.task.k
+        cap = forecast.task.pool.cap
+        places = rank(priced, _REACH * k if cap else k).columns
+        if cap:
+            items = np.r_[self.pairs.indices, -1][np.where(places < 0, -1, self.pairs.indptr[:-1, None] + places)]
+            kept = cap.places(items, k)
+            places = np.where(kept < 0, -1, np.take_along_axis(places, kept, axis=1))
         return forecast.of_places(self.pairs.indptr[:-1].astype(np.int64), places, self.pairs.indices, self.chances)
 
 

@@ -22,7 +22,7 @@ def newcomer_scorer(task: Task, prices: Floats | None, max_loss: float) -> Produ
     """A row for each list. A score is −log(base rank) + strength × lift × draw. The last row has no lift."""
     scores = task.newcomer_base.table(np.array([0]))[0]
     ranks = 1 + np.searchsorted(np.sort(-scores), -scores)
-    base = Product(np.ones((_LISTS, 1)), -np.log(ranks)[:, None])
+    base = Product(np.ones((_LISTS, 1)), -np.log(ranks)[:, None], cap=task.pool.cap)
     if prices is None or not prices.any():
         return base.for_users(np.array([0]))
     # A price is set for the users whom the item suits, and so says little here beyond its sign.
@@ -30,10 +30,11 @@ def newcomer_scorer(task: Task, prices: Floats | None, max_loss: float) -> Produ
     lists, items = draws(np.arange(_LISTS, dtype=np.uint64), len(ranks), task.seed, jitter=1)
     lists[-1] = 0
     top = rank(base, task.k).columns
+    top = top[:, top[0] >= 0]
 
     def attempt(strength: float) -> Attempt[Product]:
         scorer = base.plus(strength * lists, items * lifts[:, None])
-        places = np.full(scorer.shape, np.inf, np.float32)
+        places = np.full((_LISTS, len(ranks) + 1), np.inf, np.float32)  # The last column takes the empty slots.
         np.put_along_axis(places, rank(scorer, task.k).columns, np.arange(1, task.k + 1), axis=1)
         loss = worst_loss(np.take_along_axis(places, top, axis=1), task.cutoffs)
         return Attempt(strength, scorer, loss / max(max_loss, 1e-12))

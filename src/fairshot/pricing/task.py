@@ -10,6 +10,7 @@ from fairshot.arrays import Flags, Floats, Ints, Keys, Sparse, row_sizes
 from fairshot.metrics.validation import Holdout
 from fairshot.models.base import TrainingSet
 from fairshot.pricing.evidence import Evidence
+from fairshot.ranking.caps import Cap
 from fairshot.ranking.scorer import Product
 
 
@@ -33,6 +34,7 @@ class Pool:
         dead_stock: Which of them have been listed for long and never sold, if that can be told.
         providers: Providers × pool, with each one's share of each item, if fairness is by provider.
         trials: Where the new items' trials stand.
+        cap: The limit for each provider in a list, if there is one.
     """
 
     rows: Ints
@@ -41,6 +43,7 @@ class Pool:
     dead_stock: Flags | None = None
     providers: Sparse | None = None
     trials: Progress | None = None
+    cap: Cap | None = None
 
     @property
     def unjudged(self) -> Flags:
@@ -106,7 +109,8 @@ class Task:
     @cached_property
     def prior(self) -> Product:
         """Users × pool: the model's own scores."""
-        return self.scorer if len(self.pool.rows) == self.scorer.shape[1] else self.scorer.for_items(self.pool.rows)
+        scorer = self.scorer if len(self.pool.rows) == self.scorer.shape[1] else self.scorer.for_items(self.pool.rows)
+        return replace(scorer, cap=self.pool.cap) if self.pool.cap else scorer
 
     @cached_property
     def base(self) -> Product:

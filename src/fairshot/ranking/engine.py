@@ -13,6 +13,7 @@ from fairshot.arrays import Floats, Ints, Sparse, pairs_matrix
 from fairshot.data.vectors import checked
 from fairshot.errors import FairshotError, require
 from fairshot.ranking import workers
+from fairshot.ranking.caps import Cap
 from fairshot.ranking.kernels.screen import screen_span
 from fairshot.ranking.kernels.selection import merge_tile
 from fairshot.ranking.scorer import ITEM_BLOCK, USER_BLOCK, Product, Scorer
@@ -26,6 +27,8 @@ _WIDER = 8  # The screen's tiles have few rows, so they can be this much wider, 
 _FEWEST_SPANS = 3
 _SHORT = 0.6
 _ROUNDING = 1e-3
+_CAPPED_DEPTH = 2  # Times k.
+_MOST_DEEP_SLOTS = 2**23
 
 
 @dataclass(frozen=True)
@@ -55,9 +58,38 @@ def rank(
     rows = np.arange(scorer.shape[0]) if user_rows is None else user_rows
     items = scorer.shape[1]
     keys = ties or Ties.by_position(len(rows), items, 0)
+    excluded = sparse.csr_array((len(rows), items)) if excluded is None else excluded
+    if scorer.cap and scorer.cap.most < k and items:
+        return _capped(scorer, scorer.cap, min(k, items), keys, rows, excluded, device)
+    return _best(scorer, k, keys, rows, excluded, device)
+
+
+def _capped(scorer: Scorer, cap: Cap, k: int, keys: Ties, rows: Ints, excluded: Sparse, device: str | None) -> Ranked:
+    """From longer lists, and from ever longer ones for the users whose lists the cap leaves short."""
+    shape = len(rows), k
+    ranked = Ranked(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(len(rows), np.int32))
+    short = np.arange(len(rows))
+    depth = _CAPPED_DEPTH * k
+    while len(short):
+        depth = min(depth, scorer.shape[1])
+        again = []
+        for block in workers.blocks(len(short), max(1, _MOST_DEEP_SLOTS // depth)):
+            at = short[block]
+            deep = _best(scorer, depth, Ties(keys.users[at], keys.items), rows[at], excluded[at], device)
+            places = cap.places(deep.columns, k)
+            ranked.columns[at] = np.where(places < 0, -1, np.take_along_axis(deep.columns, places, axis=1))
+            ranked.scores[at] = np.where(places < 0, -np.inf, np.take_along_axis(deep.scores, places, axis=1))
+            ranked.lengths[at] = (places >= 0).sum(axis=1)
+            again.append(at[(places[:, -1] < 0) & (deep.lengths == depth) & (depth < scorer.shape[1])])
+        short = np.concatenate(again)
+        depth *= 4
+    return ranked
+
+
+def _best(scorer: Scorer, k: int, keys: Ties, rows: Ints, excluded: Sparse, device: str | None) -> Ranked:
+    items = scorer.shape[1]
     shape = len(rows), min(k, items)
     ranked = Ranked(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(len(rows), np.int32))
-    excluded = sparse.csr_array((len(rows), items)) if excluded is None else excluded
     if device and len(rows) and items:
         return _rank_on(device, scorer, shape[1], keys, rows, excluded)
     spans, wide_spans = (workers.blocks(items, ITEM_BLOCK * max(times, 4 * k // ITEM_BLOCK)) for times in (1, _WIDER))
@@ -127,7 +159,7 @@ def _rank_on(device: str, scorer: Scorer, k: int, ties: Ties, rows: Ints, exclud
     columns, scores = shortlists(scorer, rows, excluded, k, device)
     ranked = Ranked(columns[:, :k].copy(), scores[:, :k].copy(), np.full(len(rows), k, np.int32))
     if len(open_ := np.flatnonzero((scores[:, 1:] == scores[:, :-1]).any(axis=1) | (scores[:, k - 1] == -np.inf))):
-        again = rank(scorer, k, Ties(ties.users[open_], ties.items), user_rows=rows[open_], excluded=excluded[open_])
+        again = _best(scorer, k, Ties(ties.users[open_], ties.items), rows[open_], excluded[open_], None)
         ranked.columns[open_], ranked.scores[open_], ranked.lengths[open_] = again.columns, again.scores, again.lengths
     return ranked
 

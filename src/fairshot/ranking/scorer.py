@@ -11,6 +11,7 @@ from scipy import sparse
 from fairshot.arrays import Floats, Ints, Sparse, column_sizes, entry_rows, sample, scaled_rows, with_data
 from fairshot.errors import FairshotError
 from fairshot.ranking import workers
+from fairshot.ranking.caps import Cap
 from fairshot.ranking.kernels.pairs import pair_products
 from fairshot.ranking.kernels.simd import GROUP
 from fairshot.ranking.kernels.terms import Rows, add_terms, fill_profiles, pair_terms
@@ -31,6 +32,10 @@ class Scorer(Protocol):
     @property
     def shape(self) -> tuple[int, int]:
         """The numbers of users and items."""
+
+    @property
+    def cap(self) -> Cap | None:
+        """The limit for each provider in a list, if there is one."""
 
     def tiles(self, user_rows: Ints) -> Tiles:
         """A function from a range of items to these users' scores, as a new C-ordered float32 array.
@@ -84,6 +89,7 @@ class Product(State):
         terms: Sparse scores to add.
         offers: Users × items. Only its pairs can be listed, and its values are added to their scores.
         pairs: Users × items, with values to add.
+        cap: A limit for each provider, which every list of this scorer keeps to.
     """
 
     users: Floats
@@ -91,6 +97,7 @@ class Product(State):
     terms: Terms | None = None
     offers: Sparse | None = None
     pairs: Sparse | None = None
+    cap: Cap | None = None
 
     def __post_init__(self) -> None:
         for side in "users", "items":
@@ -100,6 +107,7 @@ class Product(State):
         if terms := self.terms:
             past, features = terms.features.shape
             fits &= (terms.history.shape, terms.items.shape) == ((len(self.users), past), (len(self.items), features))
+        fits &= self.cap is None or self.cap.providers.shape[0] == len(self.items)
         if not fits or any(matrix.shape != self.shape for matrix in self._by_pair):
             raise FairshotError(f"A scorer's arrays do not fit together: {self.users.shape} and {self.items.shape}.")
 
@@ -121,7 +129,7 @@ class Product(State):
     ) -> Product:
         """A scorer with these parts, and with the same change made to the offers and the pairs."""
         offers, pairs = (None if matrix is None else change(matrix) for matrix in (self.offers, self.pairs))
-        return Product(users, items, terms, offers, pairs)
+        return Product(users, items, terms, offers, pairs, self.cap)
 
     def tiles(self, user_rows: Ints, *, offered_only: bool = True) -> Tiles:
         users = self.users[user_rows]
@@ -241,7 +249,7 @@ class Product(State):
     def transposed(self) -> Product:
         """The scorer that ranks users for each item."""
         terms = self.terms and Terms(self.terms.items, self.terms.features.T.tocsr(), self.terms.history)
-        return self._changed(lambda matrix: matrix.T.tocsr(), self.items, self.users, terms)
+        return replace(self, cap=None)._changed(lambda matrix: matrix.T.tocsr(), self.items, self.users, terms)
 
     def for_users(self, rows: Ints) -> Product:
         """The scorer of some users alone.
@@ -251,6 +259,16 @@ class Product(State):
         """
         terms = self.terms and replace(self.terms, history=self.terms.history[rows])
         return self._changed(lambda matrix: matrix[rows], self.users[rows], self.items, terms)
+
+    def with_users(self, users: Floats, history: Sparse | None) -> Product:
+        """The same items for other users, who have no offers and no pairs.
+
+        Args:
+            users: Their vectors.
+            history: Their side of any sparse terms.
+        """
+        terms = replace(self.terms, history=history) if self.terms and history is not None else None
+        return Product(users, self.items, terms, cap=self.cap)
 
     def for_items(self, rows: Ints) -> Product:
         """The scorer of some items alone.
@@ -263,7 +281,8 @@ class Product(State):
             items = terms.items[rows]
             used = np.flatnonzero(column_sizes(items))
             terms = Terms(terms.history, terms.features[:, used], items[:, used])
-        return self._changed(lambda matrix: matrix[:, rows], self.users, self.items[rows], terms)
+        some = replace(self, cap=None)._changed(lambda matrix: matrix[:, rows], self.users, self.items[rows], terms)
+        return replace(some, cap=self.cap.for_items(rows)) if self.cap else some
 
     def scaled(self, *, users: Floats | None = None, items: Floats | None = None) -> Product:
         """Each score times its user's factor and its item's.
@@ -322,7 +341,7 @@ def stacked(parts: Sequence[Product]) -> Product:
     if any(part.pairs is not None for part in parts):
         pairs = _vstack([sparse.csr_array(one.shape, dtype="f4") if one.pairs is None else one.pairs for one in parts])
     users = np.vstack([part.users for part in parts])
-    return Product(users, first.items, terms, _vstack(offers) if offers else None, pairs)
+    return Product(users, first.items, terms, _vstack(offers) if offers else None, pairs, parts[-1].cap)
 
 
 def _vstack(matrices: Sequence[Sparse]) -> Sparse:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fairshot.arrays import Floats, Ints
 from fairshot.ranking import workers
+from fairshot.ranking.caps import Cap
 from fairshot.ranking.scorer import USER_BLOCK, Product, Tiles
 
 
@@ -14,6 +15,7 @@ class ScoreTable:
     """A row of scores for each user."""
 
     scores: Floats
+    cap: Cap | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -29,6 +31,7 @@ class Ragged:
 
     starts: Ints
     scores: Floats
+    cap = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -54,11 +57,15 @@ class Stored:
     def of(cls, scorer: Product) -> Stored:
         blocks = workers.blocks(scorer.shape[0], USER_BLOCK)
         tiles = workers.each(lambda block: scorer.tiles(np.arange(block.start, block.stop))(slice(None)), blocks)
-        return cls(np.vstack(tiles), Product(scorer.users[:, :0], scorer.items[:, :0]))
+        return cls(np.vstack(tiles), Product(scorer.users[:, :0], scorer.items[:, :0], cap=scorer.cap))
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.added.shape
+
+    @property
+    def cap(self) -> Cap | None:
+        return self.added.cap
 
     def tiles(self, user_rows: Ints) -> Tiles:
         added = self.added.tiles(user_rows)

@@ -15,10 +15,12 @@ from fastapi import HTTPException, Request
 from pydantic import ValidationError
 from starlette.requests import ClientDisconnect
 
+from fairshot.arrays import Ints
+from fairshot.errors import FairshotError
 from fairshot.integrations import api
 from fairshot.integrations.http.memory import release_memory
 from fairshot.integrations.http.meters import ServedMeter
-from fairshot.integrations.live_policy import LivePolicy
+from fairshot.integrations.live_policy import LivePolicy, LoadedPolicy
 
 _SMALL_BODY = 2**15
 _SMALL_ROWS = 1000
@@ -44,8 +46,7 @@ class _Lane:
             raise _busy()
         self._waiting += 1
         job = self._thread.submit(_caught, work)
-        # With the body read, the next message can only be that the caller has gone.
-        gone: asyncio.Future[Any] = asyncio.ensure_future(request.receive())
+        gone: asyncio.Future[Any] = asyncio.ensure_future(_gone(request))
         try:
             done = asyncio.wrap_future(job)
             await asyncio.wait([done, gone], timeout=api.LONGEST_QUEUE_WAIT, return_when=asyncio.FIRST_COMPLETED)
@@ -60,6 +61,11 @@ class _Lane:
         if isinstance(answer, tuple):
             raise HTTPException(*answer)
         return answer
+
+
+async def _gone(request: Request) -> None:
+    while (await request.receive())["type"] != "http.disconnect":
+        pass
 
 
 def _caught(work: Callable[[], bytes]) -> bytes | tuple[int, str]:
@@ -86,10 +92,16 @@ class Batches:
             if "json" not in request.headers.get("content-type", ""):
                 raise HTTPException(422, "body: Send JSON, with the header Content-Type: application/json")
             if len(body) > _SMALL_BODY:
-                return await self._large.run(lambda: self._lists(_parse(body)), request)
-            batch = _parse(body)
-            small = len(batch.user_ids) * (batch.k or self._live.snapshot.k) <= _SMALL_ROWS
-            return await (self._small if small else self._large).run(lambda: self._lists(batch), request)
+                return await self._large.run(lambda: _as_batch(self._lists(_parse(body))), request)
+            return await self.run(_parse(body), request, _as_batch)
+
+    async def run(self, batch: api.BatchRequest, request: Request, shape: Callable[[list[bytes]], bytes]) -> bytes:
+        """Answer a request with a small body. One that needs prices, or the first with a history, is a large one."""
+        snapshot = self._live.snapshot
+        small = len(batch.user_ids) * (batch.k or snapshot.k) <= _SMALL_ROWS
+        small &= not (batch.reprice and snapshot.must_price(_columns(snapshot, batch)))
+        small &= not batch.history or snapshot.has_seen_a_history
+        return await (self._small if small else self._large).run(lambda: shape(self._lists(batch)), request)
 
     @asynccontextmanager
     async def _body(self, request: Request) -> AsyncIterator[bytearray]:
@@ -114,15 +126,30 @@ class Batches:
             self._held -= charged
             body.clear()
 
-    def _lists(self, batch: api.BatchRequest) -> bytes:
+    def _lists(self, batch: api.BatchRequest) -> list[bytes]:
         snapshot = self._live.snapshot
         if len(batch.user_ids) * (k := batch.k or snapshot.k) > api.MOST_ROWS:
             raise HTTPException(413, f"Users times k may be {api.MOST_ROWS:,} at most.")
-        candidates = None if batch.candidates is None else map(str, batch.candidates)
+        columns = _columns(snapshot, batch)
+        if batch.reprice:
+            snapshot, columns = snapshot.priced(columns)
         excluded = [(str(pair["user_id"]), str(pair["item_id"])) for pair in batch.exclude]
-        lists = snapshot.lists(list(map(str, batch.user_ids)), [k] * len(batch.user_ids), candidates, excluded)
+        lists = snapshot.lists(
+            list(map(str, batch.user_ids)), [k] * len(batch.user_ids), columns, excluded, list(map(str, batch.history))
+        )
         self._meter.count(lists)
-        return b'{"lists":[%b]}' % b",".join([snapshot.as_json(one) for one in lists])
+        return [snapshot.as_json(one) for one in lists]
+
+
+def _as_batch(lists: list[bytes]) -> bytes:
+    return b'{"lists":[%b]}' % b",".join(lists)
+
+
+def _columns(snapshot: LoadedPolicy, batch: api.BatchRequest) -> Ints | None:
+    try:
+        return snapshot.columns(None if batch.candidates is None else map(str, batch.candidates), batch.filter)
+    except FairshotError as error:
+        raise HTTPException(422, f"filter: {error}") from None
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -31,12 +32,17 @@ class Refinement(State):
     appeal: Floats  # From an item's features to its popularity.
     items: Floats
 
+    @cached_property
+    def pool_appeal(self) -> Floats:
+        """What each item of the pool adds for every user."""
+        appeal = self.items @ self.appeal
+        standard: Floats = _POPULARITY_WEIGHT * (appeal - appeal.mean()) / (appeal.std() + 1e-12)
+        return standard
+
     def scorer(self, history: Sparse) -> Product:
         """Each user's own part has a spread of 1, and the items' appeal is added."""
         own = Product(history @ self.mapping, self.items)
-        appeal = self.items @ self.appeal
-        appeal = _POPULARITY_WEIGHT * (appeal - appeal.mean()) / (appeal.std() + 1e-12)
-        return own.scaled(users=inverse_spreads(own.moments[1])).plus(np.ones(history.shape[0]), appeal)
+        return own.scaled(users=inverse_spreads(own.moments[1])).plus(np.ones(history.shape[0]), self.pool_appeal)
 
 
 def refinements(task: Task, kernel: Kernel, kinds: Iterable[bool]) -> Iterator[Refinement]:

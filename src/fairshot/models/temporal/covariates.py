@@ -108,17 +108,19 @@ def histories(past: Past) -> list[Sparse]:
     return [with_data(past.likes, share.astype(np.float32)) for share in shares]
 
 
-def user_covariates(past: Past, history: Sparse, items: Covariates) -> Covariates:
+def habits(past: Past, items: Covariates) -> Covariates:
+    """For each like: how popular its item is, how old, and how old it was then."""
+    return {
+        "mainstream": items["long trend"][past.item_rows],
+        "vintage": items["age"][past.item_rows],
+        "lateness": np.log(past.item_ages_when_liked + 0.3),
+    }
+
+
+def user_covariates(past: Past, history: Sparse, habits: Covariates, usual: dict[str, float]) -> Covariates:
     """What sets how far a user follows trends, novelty and their own history. Each is near 0 for a usual user."""
-
-    def habit(values: Floats) -> Floats:
-        return past.by_user(history.data * (values - values.sum() / max(len(values), 1)))
-
     return {
         "constant": np.ones(past.likes.shape[0]),
         "length": np.log1p(past.user_counts) - 2,
         "recency": 1 / (1 + _absences(past)) - 0.5,
-        "mainstream": habit(items["long trend"][past.item_rows]),
-        "vintage": habit(items["age"][past.item_rows]),
-        "lateness": habit(np.log(past.item_ages_when_liked + 0.3)),
-    }
+    } | {name: past.by_user(history.data * (values - usual[name])) for name, values in habits.items()}

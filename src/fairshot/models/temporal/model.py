@@ -8,8 +8,8 @@ from pydantic import Field, PositiveInt
 from scipy import sparse
 from scipy.special import logsumexp
 
-from fairshot.arrays import Floats, Ints, column_sizes, row_sizes
-from fairshot.models.base import Changes, FittedModel, Model, TrainingSet, ValidationScore
+from fairshot.arrays import Floats, Ints, Sparse, column_sizes, entry_rows, row_sizes, with_data
+from fairshot.models.base import Changes, FittedModel, Model, TrainingSet, ValidationScore, VisitorScorer
 from fairshot.models.temporal.logit import Choices, fit_logit
 from fairshot.models.temporal.past import Past
 from fairshot.models.temporal.snapshot import Snapshot, Weights
@@ -76,6 +76,23 @@ class FittedTemporal(FittedModel):
         """The same weights on the terms as of the new now."""
         snapshot = Snapshot.of(Past.of(training, 0), self.settings.factors)
         return replace(self, scorer=_scorer(snapshot, self.weights, self.newcomer_weights, self.launches))
+
+    def visitor_scorer(self, training: TrainingSet, pool_rows: Ints) -> VisitorScorer:
+        """The likes that the model has not seen are taken to be of this moment."""
+        snapshot = Snapshot.of(Past.of(training, 0), self.settings.factors)
+        ages = with_data(snapshot.past.likes, snapshot.past.like_ages)
+        pool = self.scorer.for_users(np.arange(0)).for_items(pool_rows)
+
+        def scorer(user_rows: Ints, likes: Sparse) -> Product:
+            like_ages = np.zeros(likes.nnz)
+            owners = user_rows[entry_rows(likes)]
+            if (known := owners >= 0).any():
+                like_ages[known] = ages[owners[known], likes.indices[known]]
+            past = replace(snapshot.past, likes=likes, like_ages=like_ages)
+            users, history = replace(snapshot, past=past).user_side(self.weights)
+            return pool.with_users(np.column_stack([users, np.zeros(len(users))]), history)
+
+        return scorer
 
     def newcomer(self, user_rows: Ints) -> Product:
         """What those who come with no history are about to like."""

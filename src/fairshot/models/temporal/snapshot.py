@@ -36,8 +36,7 @@ class Snapshot:
 
     past: Past
     items: Covariates
-    users: Covariates
-    histories: dict[str, Sparse]
+    usual_habits: dict[str, float]
     vectors: Floats  # Items × factors.
     next_items: Sparse
     usual_launch: float  # The likes of a recent item in its first horizon.
@@ -49,19 +48,28 @@ class Snapshot:
         targets = covariates.heat(past, usual_launch), launches, collaborative * np.sqrt(trust)
         predicted = from_content(past, np.column_stack(targets))
         items = covariates.item_covariates(past, usual_launch, predicted[:, 0], predicted[:, 1])
-        histories = covariates.histories(past)
-        users = covariates.user_covariates(past, histories[0], items)
         # A softmax ignores the centre, but float32 sums do not, and users' scores stay near one scale.
         shares = np.exp(items["medium trend"]) / np.exp(items["medium trend"]).sum()
+        items = {name: (values - shares @ values).astype(np.float32) for name, values in items.items()}
+        habits = covariates.habits(past, items)
         return cls(
             past,
-            {name: (values - shares @ values).astype(np.float32) for name, values in items.items()},
-            {name: values.astype(np.float32) for name, values in users.items()},
-            dict(zip(MEMORIES, histories, strict=True)),
+            items,
+            {name: float(values.sum(dtype=np.float64)) / max(len(values), 1) for name, values in habits.items()},
             trust * collaborative + (1 - trust) * predicted[:, 2:],
             next_items(past),
             usual_launch,
         )
+
+    @cached_property
+    def histories(self) -> dict[str, Sparse]:
+        return dict(zip(MEMORIES, covariates.histories(self.past), strict=True))
+
+    @cached_property
+    def users(self) -> Covariates:
+        habits = covariates.habits(self.past, self.items)
+        users = covariates.user_covariates(self.past, self.histories["long"], habits, self.usual_habits)
+        return {name: values.astype(np.float32) for name, values in users.items()}
 
     @cached_property
     def _fade(self) -> Floats:
@@ -113,15 +121,21 @@ class Snapshot:
             values += history.data * np.sum(gates, axis=0)[self.past.user_rows]
         return with_data(self.past.likes, values)
 
+    def user_side(self, weights: Weights) -> tuple[Floats, Sparse]:
+        """The users' vectors, and their side of the sparse terms. It reads nothing of the items but their vectors."""
+        names = ["next", "content"] if self.past.features is not None else ["next"]
+        history = sparse.csr_array(sparse.hstack([self._history(weights, name) for name in names], format="csr"))
+        return np.column_stack([self._history(weights, "taste") @ self.vectors, *self.users.values()]), history
+
     def scorer(self, weights: Weights, offsets: Floats) -> Product:
         """The weighted sum of the terms, plus an offset for each item."""
         similarities = self._sparse_similarities
+        users, history = self.user_side(weights)
         terms = Terms(
-            sparse.csr_array(sparse.hstack([self._history(weights, name) for name in similarities], format="csr")),
+            history,
             sparse.csr_array(sparse.block_diag([past for past, _ in similarities.values()], format="csr")),
             sparse.csr_array(sparse.hstack([candidates for _, candidates in similarities.values()], format="csr")),
         )
-        users = self._history(weights, "taste") @ self.vectors, *self.users.values()
         biases = (self.bias(weights, name) + offsets * (name == "constant") for name in self.users)
         items = self.vectors * self._fade[:, None], *biases
-        return Product(np.column_stack(users), np.column_stack(items).astype(np.float32), terms)
+        return Product(users, np.column_stack(items).astype(np.float32), terms)

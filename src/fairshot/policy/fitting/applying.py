@@ -52,7 +52,8 @@ def apply(
         vectors[block, :width] = part.users
         sparse_parts.append(replace(part, users=part.users[:, :0].copy(), items=part.items[:, :0]))
     whole = stacked([*sparse_parts, _blank_rows(sparse_parts[0], task, newcomers.shape[0])])
-    return replace(fitted, scorer=replace(whole, users=vectors, items=np.hstack([part.items, newcomers.items]))), True
+    whole = replace(whole, users=vectors, items=np.hstack([part.items, newcomers.items]), cap=task.pool.cap)
+    return replace(fitted, scorer=whole), True
 
 
 def _blank_rows(like: Product, task: Task, count: int) -> Product:

@@ -77,7 +77,7 @@ class Base:
         """Of the pool: the scored users, then the newcomer."""
         scorer = stacked([self.model.scorer.for_users(self.scored_rows), self.newcomer]).for_items(self.job.pool.rows)
         evidence = self.learned[0]
-        return evidence.with_newcomer()(scorer) if evidence else scorer
+        return replace(evidence.with_newcomer()(scorer) if evidence else scorer, cap=self.job.pool.cap)
 
 
 def require_sound(scorer: Product, shape: tuple[int, int], maker: str) -> None:

@@ -15,6 +15,7 @@ from fairshot.policy.fitting.visits import Visits
 from fairshot.policy.options import Options
 from fairshot.policy.trials.record import Record
 from fairshot.pricing.task import Progress
+from fairshot.ranking.caps import Cap
 from fairshot.ranking.scorer import Product
 from fairshot.ranking.ties import id_keys
 
@@ -62,7 +63,9 @@ class Job:
         dead_stock = data.timeline.dead_stock(data.seen)[rows] if data.timeline else None
         providers = data.providers.shares[:, rows] if data.providers else None
         trials = replace(self.progress, looks_due=self.progress.looks_due[rows], found=self.progress.found[rows])
-        return Pool(rows, self.new[rows], data.counts[rows], dead_stock, providers, trials)
+        most = self.options.max_per_provider
+        cap = Cap(providers.T.tocsr(), most) if most and providers is not None else None
+        return Pool(rows, self.new[rows], data.counts[rows], dead_stock, providers, trials, cap)
 
     @cached_property
     def training(self) -> TrainingSet:

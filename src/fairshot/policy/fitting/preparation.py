@@ -8,27 +8,25 @@ from typing import Unpack
 import numpy as np
 
 from fairshot import progress as bars
-from fairshot.arrays import Ints, pattern, row_sizes, sample
 from fairshot.data.inputs import Inputs, Sources, read_inputs
 from fairshot.data.timeline import TimeOptions, date_text
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader
 from fairshot.methods import Exposure, Method, Validation
-from fairshot.metrics.validation import Holdout
-from fairshot.models import FittedModel, Model, Temporal
+from fairshot.models import Model, Temporal
 from fairshot.models.features.encoders import Features, item_features
-from fairshot.models.supplied import Supplied, SuppliedScorer
+from fairshot.models.supplied import Supplied
 from fairshot.policy.fitting.applying import apply, summary_fields
 from fairshot.policy.fitting.base import Base
 from fairshot.policy.fitting.job import Job
-from fairshot.policy.fitting.splitting import FEWEST_MATCHES, HeldOut, hold_out, last_horizon
+from fairshot.policy.fitting.splitting import HeldOut, hold_out, last_horizon
+from fairshot.policy.fitting.supplying import supplied, with_later_clicks
+from fairshot.policy.fitting.validating import scoring, validation_of
 from fairshot.policy.options import FitOptions, Options, check_names, choose_method, choose_model, possible_methods
 from fairshot.policy.state import PolicyState
 from fairshot.policy.summary import HoldoutChange, Summary
 from fairshot.pricing.calibration import calibrate
-from fairshot.ranking.scorer import Product, of_offers
 
-_MOST_USERS = 2**14
 _DEFAULT_MODELS = "temporal", "content", "als"
 
 
@@ -91,9 +89,7 @@ class Setup:
         held = (None if self.supplied and given is not None else last_horizon(job)) or hold_out(job, given)
         if given is not None and held and not held.given and not held.forward:
             notes.append("The holdout is too small, or not of the kind that the pool needs, so other likes stood in.")
-        base, validation = (
-            _supplied(self.inputs, job, held, notes) if self.supplied else _trained(self.model, job, held)
-        )
+        base, validation = supplied(self.inputs, job, held, notes) if self.supplied else _trained(self.model, job, held)
         since = date_text(held.job.data.timeline.now) if held and held.forward and held.job.data.timeline else None
         if validation:
             base = replace(base, calibrator=calibrate(validation.task.prior, validation, by_item=False)[0])
@@ -108,6 +104,10 @@ def prepare(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) ->
 def set_up(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) -> Setup:
     """Read the tables and choose the model. The method is checked too, so that a slip does not wait for training."""
     options = Options.parse(given)
+    if options.max_per_provider and not options.provider:
+        raise FairshotError(
+            "--max-per-provider needs --provider, the catalogue's column of sellers, authors or brands."
+        )
     settings = given.get("set") or {}
     own = ["vectors"] * (sources.user_vectors is not None or sources.item_vectors is not None)
     own += ["scores"] * (sources.scores is not None)
@@ -127,6 +127,7 @@ def set_up(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) -> 
             quality=next(filter(None, (getattr(one, "quality", None) for one in (*methods, *possible))), None),
         )
         job = Job(inputs.data, None, options)
+        job = with_later_clicks(job, inputs) if own else job
         features, fates = item_features(inputs.columns, job.warm, inputs.data.counts, given.get("semantic"))
         job = replace(job, features=features.matrix)
     model = possible[0] if own or asked else _default_model(job, sources, settings, methods)
@@ -157,36 +158,9 @@ def _method(
             cause = f"each of the {len(job.warm):,} is too old, or past --warm-after"
             advice = "raise --new-for"
         raise FairshotError(
-            f"There are no new items: {cause}. Add the new items to the catalogue or the vectors, or {advice}."
+            f"There are no new items: {cause}. Give a catalogue that has the new items as --items, or {advice}."
         )
     return choose_method(method, model, settings, by_provider=bool(job.options.provider), from_scores=from_scores)
-
-
-def _holdout(held: HeldOut, scored: Ints, pool_size: int) -> tuple[Ints, Holdout | None]:
-    """A sample of the users, and the holdout of those who have a match. Going forwards, they are those who came."""
-    job = held.job
-    users = sample(
-        scored[row_sizes(held.matches)[scored] > 0] if held.forward else scored, _MOST_USERS, job.options.seed
-    )
-    matches, seen = (pairs[users][:, job.pool.rows] for pairs in (held.matches, job.data.seen))
-    if not matches.nnz:
-        return users, None
-    if held.forward and job.options.pool == "all":  # The shop's own lists of that day need no scaling.
-        pool_size = len(job.pool.rows)
-    lengths = row_sizes(job.data.seen)
-    return users, Holdout.of(matches, seen, lengths[users], job.options.k, pool_size, job.options.seed)
-
-
-def _validation(held: HeldOut, model: FittedModel, pool_size: int, in_sample: bool) -> Validation | None:
-    base = Base.of(held.job, model)
-    users, holdout = _holdout(held, base.scored_rows, pool_size)
-    if holdout is None:
-        return None
-    task = replace(base.task(users), cutoffs=holdout.cutoffs)
-    if held.forward:
-        visits = np.full(len(users), np.count_nonzero(row_sizes(held.matches)[base.scored_rows]) / len(users))
-        task = replace(task, traffic=replace(task.traffic, visits=visits))
-    return Validation(task, held.matches[users][:, held.job.pool.rows], holdout, in_sample)
 
 
 def _trained(model: Model, job: Job, held: HeldOut | None) -> tuple[Base, Validation | None]:
@@ -196,39 +170,10 @@ def _trained(model: Model, job: Job, held: HeldOut | None) -> tuple[Base, Valida
             "No user likes a warm item, so there is nothing to learn from. Lower --warm-after or --min-rating."
         )
     validation = None
-    if held and (sampled := _holdout(held, np.flatnonzero(held.job.history_lengths), len(job.pool.rows)))[1]:
-        users, holdout = sampled
-
-        def validation_score(scorer: Product) -> float:
-            assert holdout
-            scorer = scorer.for_users(users).for_items(held.job.pool.rows)
-            return holdout.accuracy(scorer) if scorer.is_finite else 0.0
-
+    if held and (validation_score := scoring(held, len(job.pool.rows))):
         with bars.stage("Training without the held-out likes"):
             fitted = model.fit(held.job.training, validation_score)
-        validation = _validation(held, fitted, len(job.pool.rows), in_sample=False)
+        validation = validation_of(held, fitted, len(job.pool.rows), in_sample=False)
         model = fitted.settings
     with bars.stage("Training"):
         return Base.of(job, model.fit(job.training)), validation
-
-
-def _supplied(inputs: Inputs, job: Job, held: HeldOut | None, notes: list[str]) -> tuple[Base, Validation | None]:
-    """The user's own scorer cannot be trained again, so it is in-sample on any likes but their holdout's."""
-    if inputs.scores is not None:
-        scorer = of_offers(inputs.scores)
-        if held and pattern(inputs.scores).multiply(held.matches).tocsr()[:, held.job.pool.rows].nnz < FEWEST_MATCHES:
-            notes.append(
-                "Too few of the scored pairs are known likes to measure a cost by. Give likes that the ranker never "
-                "saw as --holdout, with their scores in --scores, or fix the strength with --set."
-            )
-            held = None
-    else:
-        assert inputs.vectors
-        scorer = Product(*inputs.vectors)
-        if blank := int((~scorer.items[~job.warm].any(axis=1)).sum()):
-            notes.append(
-                f"{blank:,} new items have a vector of zeros, which says nothing of who would like them. "
-                "A model that reads the catalogue, such as --model content or als with --items, would."
-            )
-    fitted = SuppliedScorer(Supplied(), scorer)
-    return Base.of(job, fitted), _validation(held, fitted, len(job.pool.rows), not held.given) if held else None

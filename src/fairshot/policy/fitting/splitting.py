@@ -64,7 +64,9 @@ def hold_out(job: Job, given: Sparse | None) -> HeldOut | None:
     count = int((_MOST_HELD_SHARE if new_only else new_share) * len(warm_rows))
     choices: list[tuple[Ints, Sparse | None]] = [(sample(warm_rows, min(count, _MOST_HELD), job.options.seed), None)]
     if given is not None:
-        choices.insert(0, (np.flatnonzero(job.warm & (column_sizes(given) == column_sizes(job.data.seen))), given))
+        whole = job.warm & (column_sizes(given) == column_sizes(job.data.seen))
+        # Where it has clicks on items that are still new, there is no need for others to play them.
+        choices.insert(0, (np.flatnonzero(~job.warm if job.data.launched.any() else whole), given))
     held = ((_new_only if new_only else _with_old)(job, cold_rows, pairs) for cold_rows, pairs in choices)
     return next((one for one in held if one.is_enough), None)
 
@@ -91,7 +93,7 @@ def _with_old(job: Job, cold_rows: Ints, given: Sparse | None) -> HeldOut:
         held &= is_cold | (left[users] > 0)
     matches = kept_entries(likes, held)
     seen = ~cold[job.data.seen.indices] & ~within(job.data.seen, matches)
-    return HeldOut(_smaller(job, seen, ~held & ~is_cold, job.warm), matches, is_given)
+    return HeldOut(_smaller(job, seen, ~held & ~is_cold, job.warm | cold), matches, is_given)
 
 
 def _smaller(job: Job, seen: Flags, liked: Flags, ranked: Flags) -> Job:

@@ -1,6 +1,6 @@
 """Why an item stands where it does in one user's list."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -15,7 +15,10 @@ from fairshot.ranking.ties import Ties, id_keys
 
 @dataclass(frozen=True)
 class Explanation:
-    """Ranks are among all that the user may be shown, and None for an item that they may not. Print it for words."""
+    """Ranks are among all that the user may be shown, and None for an item that they may not. Print it for words.
+
+    They take no account of a cap on providers, though `listed` does.
+    """
 
     user_id: str
     item_id: str
@@ -62,6 +65,7 @@ def explain(policy: PolicyState, user_id: str, item_id: str) -> Explanation:
     base, scorer = (one.scorer.for_users(one.scorer_rows(users, keys)) for one in (policy.base.ranker, ranker))
 
     def rank_under(scorer: Product) -> int | None:
+        scorer = replace(scorer, cap=None)
         listed = rank(scorer, len(policy.pool), Ties(keys, ranker.item_keys), excluded=ranker.seen[users]).columns[0]
         return next((int(place) + 1 for place in np.flatnonzero(listed == column)), None)
 
@@ -77,7 +81,8 @@ def explain(policy: PolicyState, user_id: str, item_id: str) -> Explanation:
         ]
     ranks = [rank_under(scorer) or fair for scorer in (base, *(scorer for _, scorer in steps))]
     moves = {step: before - after for (step, _), before, after in zip(steps, ranks, ranks[1:], strict=False)}
-    return Explanation(user_id, item_id, ranks[0], fair, fair <= policy.summary.k, moves, price, fallback, trial=trial)
+    listed = column in ranker.lists(users, keys, policy.summary.k).columns
+    return Explanation(user_id, item_id, ranks[0], fair, listed, moves, price, fallback, trial=trial)
 
 
 def _priced_but(fair: Product, unpriced: Product, column: int) -> Product:

@@ -1,7 +1,7 @@
 """`export`: the policy as plain vectors, for any inner-product index."""
 
 import secrets
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -34,11 +34,13 @@ class Exported:
     items: int
     width: int
     loss: dict[str, float] | None
+    notes: tuple[str, ...] = ()  # What the vectors leave out.
 
     def __str__(self) -> str:
         written = f"Wrote vectors {self.width:,} wide for {self.users:,} users and {self.items:,} items."
+        written = " ".join([written, *self.notes])
         if not self.loss:
-            return f"{written} They give the policy's own lists."
+            return written if self.notes else f"{written} They give the policy's own lists."
         return (
             f"{written} The scorer had to be compressed: {self.loss['entries_kept']:.1%} of the lists' entries stay, "
             f"and the share of the pool that is in some list goes from {self.loss['coverage_before']:.1%} "
@@ -54,12 +56,18 @@ def export(policy: PolicyState, folder: Path, width: int | None) -> Exported:
         raise FairshotError(f"width must be from 1 to {WIDEST_VECTOR:,}, not {width}.")
     _check_folder(folder)
     rows = policy.ranker.scorer_rows(np.arange(len(policy.data.users)), policy.job.user_keys)
-    scorer = policy.method.scorer
+    whole = policy.method.scorer
+    scorer = replace(whole, pairs=None, cap=None)
+    notes = []
+    if whole.cap:
+        notes.append(f"Vectors cannot carry --max-per-provider {whole.cap.most}: apply it to what your index returns.")
+    if whole.pairs is not None and whole.pairs.nnz:
+        notes.append("Vectors carry what was learned of each item, but not which items each user has ignored.")
     loss = None
     if not len(policy.pool):
         scorer = Product(scorer.users, scorer.items)
     elif not scorer.is_dense or scorer.items.shape[1] > (width or WIDEST_VECTOR):
-        scorer, loss = _compressed(policy, rows, width)
+        scorer, loss = _compressed(policy, scorer, rows, width)
     users = as_given(policy.data.users.ids, "user" in policy.summary.integer_ids)
     items = as_given(policy.pool.ids, "item" in policy.summary.integer_ids)
     tables = (
@@ -73,7 +81,7 @@ def export(policy: PolicyState, folder: Path, width: int | None) -> Exported:
         for name, table in zip(_FILES, tables, strict=True):
             with (new / name).open("wb") as file:
                 pl.DataFrame(table).write_parquet(file, compression="lz4", metadata=mark)
-    return Exported(len(users), len(items), scorer.items.shape[1], loss)
+    return Exported(len(users), len(items), scorer.items.shape[1], loss, tuple(notes))
 
 
 def _vectors(values: Floats) -> pl.Series:
@@ -93,22 +101,24 @@ def _check_folder(folder: Path) -> None:
             )
 
 
-def _compressed(policy: PolicyState, rows: Ints, width: int | None) -> tuple[Product, dict[str, float]]:
+def _compressed(
+    policy: PolicyState, scorer: Product, rows: Ints, width: int | None
+) -> tuple[Product, dict[str, float]]:
     """At this width, or else at the least that keeps nearly every entry."""
     users = sample(np.arange(len(policy.data.users)), _USERS_TO_MEASURE, 0)
     k = policy.summary.k
-    measured = policy.method.scorer.for_users(rows[users])
+    measured = scorer.for_users(rows[users])
     excluded = policy.ranker.seen[users]
     true = rank(measured, k, excluded=excluded).columns
     listed = pairs_matrix(np.nonzero(true >= 0)[0], true[true >= 0], excluded.shape)
     for tried in [width] if width else _WIDTHS:
-        axes = item_axes(policy.method.scorer, tried)
+        axes = item_axes(scorer, tried)
         near = rank(projected(measured, axes), k, excluded=excluded).columns
         kept = float(among(near, listed).sum() / max(listed.nnz, 1))
-        if kept >= _ENOUGH_KEPT or tried >= min(policy.method.scorer.shape):
+        if kept >= _ENOUGH_KEPT or tried >= min(scorer.shape):
             break
     before, after = (len(np.unique(columns[columns >= 0])) / len(policy.pool) for columns in (true, near))
-    return projected(policy.method.scorer, axes), {
+    return projected(scorer, axes), {
         "entries_kept": kept,
         "coverage_before": before,
         "coverage_after": after,

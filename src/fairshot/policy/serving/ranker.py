@@ -72,38 +72,3 @@ class Ranker:
         ranked = rank(scorer, k, Ties(keys, self.item_keys[columns]), excluded=excluded[:, columns], device=device)
         ranked.columns[:] = np.r_[columns, -1][ranked.columns]
         return ranked
-
-
-@dataclass(frozen=True)
-class ArmRankers:
-    """The fair lists for some users and the base lists for the rest. With no experiment there is no `base`."""
-
-    fair: Ranker
-    base: Ranker | None = None
-
-    def lists(
-        self,
-        control: Flags,
-        users: Ints,
-        keys: Keys,
-        k: int,
-        candidates: Ints | None = None,
-        excluded: Sparse | None = None,
-        device: str | None = None,
-    ) -> Ranked:
-        """As `Ranker.lists`, where `control` says who is in the control arm."""
-        if self.base is None or not control.any():
-            return self.fair.lists(users, keys, k, candidates, excluded, device)
-        if control.all():
-            return self.base.lists(users, keys, k, candidates, excluded, device)
-        arms = np.flatnonzero(~control), np.flatnonzero(control)
-        fair, base = (
-            ranker.lists(users[at], keys[at], k, candidates, None if excluded is None else excluded[at], device)
-            for ranker, at in zip((self.fair, self.base), arms, strict=True)
-        )
-        order = np.argsort(np.concatenate(arms))
-        return Ranked(
-            np.concatenate([fair.columns, base.columns])[order],
-            np.concatenate([fair.scores, base.scores])[order],
-            np.concatenate([fair.lengths, base.lengths])[order],
-        )

@@ -76,8 +76,9 @@ def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) ->
         raise FairshotError("This policy was not fitted from your vectors, so it cannot take any. Use fit.")
     catalogue = None if (table := options.get("items")) is None else read_catalogue(reader, table)
     user_vectors, item_vectors = (None if source is None else read_side(reader, source, role) for source, role in sides)
-    source = item_vectors if own else catalogue
-    items = Vocabulary.of(old.items.ids, *([source.ids] if source else []))
+    # Beside the user's own scorer, a catalogue's row is enough for an item if the fit has learned to read one.
+    sources = item_vectors, catalogue if not own or policy.features.matrix is not None else None
+    items = Vocabulary.of(old.items.ids, *(source.ids for source in sources if source))
     users = Vocabulary.of(old.users.ids, *([user_vectors.ids] if user_vectors else []))
     feedback = None
     if (table := options.get("feedback")) is not None:

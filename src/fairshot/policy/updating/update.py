@@ -12,14 +12,15 @@ from fairshot.errors import FairshotError
 from fairshot.methods import Diagnostics, Exposure, FittedMethod, Task
 from fairshot.methods.base import Carried
 from fairshot.metrics.hits import discount
-from fairshot.models.supplied import with_fresh
+from fairshot.models import FittedModel
+from fairshot.models.supplied import SuppliedScorer, with_fresh
 from fairshot.policy.fitting.applying import apply, summary_fields
 from fairshot.policy.fitting.base import Base
 from fairshot.policy.fitting.job import Job
 from fairshot.policy.options import reader_of
 from fairshot.policy.state import PolicyState
 from fairshot.policy.trials.table import tally, trials
-from fairshot.policy.updating.inputs import UpdateOptions, read_changes
+from fairshot.policy.updating.inputs import UpdatedInputs, UpdateOptions, read_changes
 from fairshot.policy.updating.recording import recorded
 from fairshot.policy.updating.shown import Shown
 
@@ -41,11 +42,7 @@ def updated(policy: PolicyState, options: UpdateOptions) -> PolicyState:
     job = Job(today.data, today.features, summary)
     job = replace(job, record=recorded(policy, today, job.new, reader.notes))
     with bars.stage("Scoring"):
-        model = policy.model.update(job.training, today.changes)
-    if today.user_vectors or today.item_vectors:
-        users = with_fresh(model.scorer.users, today.user_vectors, today.data.users)
-        items = with_fresh(model.scorer.items, today.item_vectors, today.data.items)
-        model = replace(model, scorer=replace(model.scorer, users=users, items=items))
+        model = _model(policy, job, today)
     base = Base.of(job, model, policy.calibrator)
     # An owner who has left the pool is owed nothing, and one who has joined it nothing yet.
     owed = np.r_[_owed(policy, today.shown, reader.notes), 0][Vocabulary(policy.job.owner_ids).rows(job.owner_ids)]
@@ -64,6 +61,15 @@ def updated(policy: PolicyState, options: UpdateOptions) -> PolicyState:
     if later.record is None or not job.pool.new.any():
         return later
     return replace(later, summary=summary.changed(notes=[*summary.notes, tally(trials(later))]))
+
+
+def _model(policy: PolicyState, job: Job, today: UpdatedInputs) -> FittedModel:
+    if not isinstance(model := policy.model, SuppliedScorer):
+        return model.update(job.training, today.changes)
+    own = model.moved(today.changes, job.data.seen.shape)
+    users = with_fresh(own.users, today.user_vectors, job.data.users)
+    items = with_fresh(own.items, today.item_vectors, job.data.items)
+    return SuppliedScorer.of(replace(own, users=users, items=items), model.graft, job.training)
 
 
 def _owed(policy: PolicyState, shown: Shown | None, notes: list[str]) -> Floats:
