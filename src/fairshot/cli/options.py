@@ -34,7 +34,7 @@ Items = Annotated[Path | None, file("The catalogue: item_id and any content.")]
 Truth = Annotated[Path | None, file("Later matches, for measuring only.")]
 Group = Annotated[str | None, column("A catalogue column to give figures by.")]
 Provider = Annotated[str | None, column("The catalogue column of sellers, authors or brands.")]
-Ignored = Annotated[list[str] | None, column("A catalogue column to leave out; may be repeated.")]
+Ignored = Annotated[list[str] | None, Option(help="A column to leave out; may be repeated.", metavar="[FILE=]COLUMN")]
 Pool = Annotated[str, Option(metavar="new|all", help="Rank new items only, or all that the user has not met.")]
 Slots = Annotated[int, Option("-k", help="The slots that users really see.")]
 MaxLoss = Annotated[float, Option(metavar="PERCENT", help="The most NDCG to give up.")]
@@ -57,16 +57,32 @@ AsJson = Annotated[bool, Option("--json", help="Print one JSON object.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="Print errors only.")]
 
 
+def _by_file(help_: str, value: str = "COLUMN") -> Any:
+    return Option(help=help_, metavar=f"[FILE=]{value}", show_default=False)
+
+
+Several = list[str] | None
+
+
 @dataclass
 class ReadingFlags:
-    user_column: Annotated[str | None, column("The user ids: an uncommon header or, with no header, a number.")] = None
-    item_column: Annotated[str | None, column("The item ids, likewise.")] = None
-    rating_column: Annotated[str | None, column("The ratings or weights, likewise.")] = None
-    time_column: Annotated[str | None, column("The times, likewise.")] = None
+    user_column: Annotated[Several, _by_file("The user ids: an uncommon header or, with no header, a number.")] = None
+    item_column: Annotated[Several, _by_file("The item ids, likewise. Repeat it for files that differ.")] = None
+    rating_column: Annotated[Several, _by_file("The ratings or weights.")] = None
+    time_column: Annotated[Several, _by_file("The times.")] = None
+    quantity_column: Annotated[Several, _by_file("The quantities. Negative ones are returns.")] = None
+    rank_column: Annotated[Several, _by_file("The ranks of lists, the lowest first.")] = None
+    score_column: Annotated[Several, _by_file("The scores, the highest first.")] = None
+    event_column: Annotated[Several, _by_file("What happened, such as a view or a purchase; see --like.")] = None
+    like: Annotated[Several, _by_file("A value of the event column that is a like; may be repeated.", "VALUE")] = None
     min_rating: Annotated[float | None, Option(help="The least rating that is a like; else any above 0.")] = None
-    encoding: Annotated[str | None, Option(metavar="NAME", help="Of text that is not UTF-8, such as windows-1252.")] = (
-        None
-    )
+    guest_id: Annotated[Several, _by_file("A user id that stands for all guests, to leave out.", "ID")] = None
+    ignore_column: Ignored = None
+    column_kind: Annotated[
+        Several,
+        Option(metavar="COLUMN=KIND", help="Of the catalogue: text, category, list, number, date, vector, identifier."),
+    ] = None
+    encoding: Annotated[Several, _by_file("Of text that is not UTF-8, such as windows-1252.", "NAME")] = None
 
 
 @dataclass
@@ -101,7 +117,6 @@ class FittingFlags:
     listed_column: Annotated[str | None, column("The catalogue's dates of listing, which tell dead stock.")] = None
     ignore_time: Annotated[bool, Option("--ignore-time", help="Treat the interactions as having no times.")] = False
     set: Annotated[list[str] | None, Option(metavar="KEY=VALUE", help="A setting of the model or the method.")] = None
-    ignore_column: Ignored = None
     semantic: Semantic = None
     seed: Seed = 0
 
@@ -124,6 +139,7 @@ def with_options(*groups: type) -> Callable[[Command], Command]:
 
         own = [one for one in inspect.signature(command).parameters.values() if one.kind != one.VAR_KEYWORD]
         shared = [one for group in groups for one in inspect.signature(group).parameters.values()]
+        shared = [one for one in shared if one.name not in inspect.signature(command).parameters]
         quiet = inspect.Parameter("quiet", inspect.Parameter.POSITIONAL_OR_KEYWORD, default=False, annotation=Quiet)
         wrapped.__signature__ = inspect.Signature([*own, *shared, quiet])  # type: ignore[attr-defined]
         wrapped.__annotations__ = {one.name: one.annotation for one in (*own, *shared, quiet)}

@@ -1,11 +1,15 @@
 """The catalogue."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import cast, get_args
 
 import polars as pl
 
+from fairshot.data.catalogue_rows import CatalogueRows
 from fairshot.data.ids import Vocabulary
 from fairshot.data.kinds import Kind, as_text, entries, kind_of, list_separator, values_of
+from fairshot.errors import FairshotError, unknown
 from fairshot.io.cells import as_numbers
 from fairshot.io.headers import TITLE
 from fairshot.io.reader import Reader, Source
@@ -30,25 +34,33 @@ class Catalogue:
     table: Table
     id_column: str
     ids: pl.Series
+    kinds: Mapping[str, Kind]  # Those that the user set, by column.
+    left_out: frozenset[str]
 
     @property
     def name(self) -> str:
         return self.table.name
 
     def content_columns(self) -> list[str]:
-        """The columns other than the id, in an order that does not depend on the file's."""
-        return sorted((name for name in self.table.frame.columns if name != self.id_column), key=str.casefold)
+        """The columns other than the id and those left out, in an order that does not depend on the file's."""
+        return sorted((name for name in self.table.frame.columns if name not in self.left_out), key=str.casefold)
 
     def column(self, name: str, items: Vocabulary, form: tuple[Kind, str | None] | None = None) -> Column:
         """The column with a value for each of `items`, read as its own kind or as that of an earlier catalogue."""
-        kind, separator = form or kind_of(self.table, name)
+        kind, separator = form or kind_of(self.table, name, self.kinds.get(name))
+        self.table.use(name, kind)
         text = self._aligned(as_text(self.table.frame[name]), items) if kind == "text" else None
         return Column(name, kind, self._aligned(values_of(self.table, name, kind, separator), items), separator, text)
 
     def labels(self, name: str, items: Vocabulary) -> pl.Series:
         """A list of group names for each of `items`: a list column's entries, or else the whole cell."""
-        cells = self.table.frame[self.table.named(name)]
-        return self._aligned(entries(cells, list_separator(cells)), items)
+        column = self.table.named(name)
+        return self._entries(self.table.frame[column], items)
+
+    def _entries(self, cells: pl.Series, items: Vocabulary) -> pl.Series:
+        kind = self.kinds.get(cells.name)
+        separator = kind_of(self.table, cells.name, kind)[1] if kind else list_separator(cells)
+        return self._aligned(entries(cells, separator), items)
 
     def providers(self, name: str, items: Vocabulary) -> pl.Series:
         """As `labels`, but the "Inc." of "Time, Inc." is no provider."""
@@ -58,7 +70,7 @@ class Catalogue:
             cells = cells.str.replace_all(
                 r"(?i),(\s*(inc|ltd|llc|llp|plc|co|corp|gmbh|l\.?p|jr|sr|m\.?d|ph\.?d)\b)", "${1}"
             )
-        return self._aligned(entries(cells, list_separator(cells)), items)
+        return self._entries(cells, items)
 
     def qualities(self, name: str, items: Vocabulary) -> pl.Series:
         """A number from 0 up for each of `items`, or null where the cell is empty."""
@@ -73,21 +85,42 @@ class Catalogue:
         """What people call each of `items`, if a column says."""
         frame = self.table.frame
         found = [name for name in TITLE.matches(frame.columns) if not frame[name].dtype.is_nested()]
-        return self._aligned(frame[found[0]].cast(pl.String), items) if found else None
+        return self._aligned(frame[self.table.use(found[0], TITLE.name)].cast(pl.String), items) if found else None
 
     def _aligned(self, values: pl.Series, items: Vocabulary) -> pl.Series:
         return values.gather(pl.Series(Vocabulary(self.ids).rows(items.ids)).replace(-1, None))
 
 
-def read_catalogue(reader: Reader, source: Source) -> Catalogue:
-    """Read the catalogue. A row may be repeated, but an item may not have two different rows."""
-    role = reader.item.or_bare_id()
-    table = reader.read(source, "items", role)
-    ids = table.ids(role)
-    id_column = table.column(role)
+def read_catalogue(reader: Reader, source: Source, known: pl.Series | None = None) -> Catalogue:
+    """Read the catalogue. Where several columns could be its ids, the item ids that are `known` choose."""
+    return catalogue_of(reader, CatalogueRows.read(reader, source), known)
+
+
+def catalogue_of(reader: Reader, rows: CatalogueRows, known: pl.Series | None) -> Catalogue:
+    """The second half of `read_catalogue`. A row may be repeated, but an item may not have two different rows."""
+    table = rows.items(reader, known)
+    ids = table.ids(reader.item)
+    id_column = table.column(reader.item)
     kept = ids.is_first_distinct()
     if not kept.all():
         distinct = table.frame.select(pl.struct(pl.all()).is_first_distinct()).to_series()
         table.refuse(distinct & ~kept, id_column, lambda at: f"{ids[at]!r} has a different row above. Keep one")
-    order = kept.arg_true().gather(ids.filter(kept).arg_sort())
-    return Catalogue(replace(table, frame=table.frame[order], rows=table.rows[order]), id_column, ids[order])
+        table = table.without(~kept, "that repeat an earlier one")
+        ids = ids.filter(kept)
+    order = ids.arg_sort()
+    kinds = _set_kinds(reader, table)
+    left_out = table.ignored | {id_column} | (rows.administrative() - kinds.keys())
+    return Catalogue(table.taking(order), id_column, ids[order], kinds, left_out)
+
+
+def _set_kinds(reader: Reader, table: Table) -> dict[str, Kind]:
+    kinds = {}
+    choices = [kind for kind in get_args(Kind) if kind != "empty"]
+    for entry in reader.choices["column_kind"].entries:
+        header, equals, kind = entry.rpartition("=")
+        if not equals:
+            raise FairshotError(f"--column-kind takes COLUMN=KIND, such as zip=category, not {entry!r}.")
+        if kind not in choices:
+            raise unknown("kind of column", kind, choices)
+        kinds[table.named(header)] = cast(Kind, kind)
+    return kinds

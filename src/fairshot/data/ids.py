@@ -1,9 +1,11 @@
 """Ids. They are text, and a `Vocabulary` maps them to row numbers."""
 
 import re
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
+import numpy as np
 import polars as pl
 
 from fairshot.arrays import Ints
@@ -61,6 +63,65 @@ class Vocabulary:
         return Vocabulary.of(ids.filter(self.rows(ids) >= 0), self.ids)
 
 
+@dataclass(frozen=True)
+class NearMiss:
+    """Ids that would join, were it not for one difference of spelling."""
+
+    count: int
+    difference: str
+    ours: str
+    theirs: str
+
+    def text(self, *, with_ids: bool) -> str:
+        # Escaped, as two Unicode forms look the same.
+        example = f", such as {self.ours!a} and {self.theirs!a}" if with_ids else ""
+        return f"{self.count:,} differ only in {self.difference}{example}."
+
+
+_DIFFERENCES: dict[str, Callable[[pl.Series], pl.Series]] = {
+    "leading zeros": lambda ids: whole(ids).str.replace(r"^(\D*)0+(\d)", "${1}${2}"),
+    "Unicode form": lambda ids: ids.str.normalize("NFKC").str.replace_all(r"\p{Cf}", ""),
+    "case": lambda ids: ids.str.to_lowercase(),
+}
+
+
+def unjoined(ids: pl.Series, other_ids: pl.Series) -> pl.Series:
+    """Those of the distinct `ids` that the others lack."""
+    return ids.filter(pl.Series(join_ids(ids, other_ids) < 0))
+
+
+def near_misses(ids: pl.Series, other_ids: pl.Series) -> list[NearMiss]:
+    """Each way in which some of the distinct `ids` only just fail to join the others."""
+    missing = unjoined(ids, other_ids)
+    misses = []
+    for difference, folded in _DIFFERENCES.items() if len(missing) else ():
+        rows = join_ids(folded(missing), folded(other_ids))
+        if len(found := np.flatnonzero(rows >= 0)):
+            first = int(found[0])
+            misses.append(NearMiss(len(found), difference, missing[first], other_ids[int(rows[first])]))
+    return misses
+
+
+def join_hints(name: str, side: str, ids: pl.Series, other_ids: pl.Series, *, encoded: bool = False) -> list[str]:
+    """Notes on why ids may have failed to join. `encoded` says that an encoding was named, perhaps a wrong one.
+
+    Users' ids are not shown, as policies and reports keep the notes.
+    """
+    other_ids = other_ids.unique().sort()
+    opening = f"Some {side} ids of {name} do not join"
+    notes = [f"{opening}: {miss.text(with_ids=side == 'item')}" for miss in near_misses(ids, other_ids)]
+    if encoded:
+        ours, theirs = (
+            missing.filter(missing.str.contains(r"[^\x00-\x7f]"))
+            for missing in (unjoined(ids, other_ids), unjoined(other_ids, ids))
+        )
+        if len(ours) and len(theirs):
+            shown = [", ".join(map(repr, some.head(3))) for some in (ours, theirs)]
+            sample = f", such as {shown[0]}, where the other input has {shown[1]}" if side == "item" else ""
+            notes.append(f"{opening}{sample}. If the encodings differ, give each as --encoding FILE=NAME.")
+    return notes
+
+
 def require_shared(kind: str, name: str, ids: pl.Series, other_name: str, other_ids: pl.Series) -> None:
     """Refuse two inputs that have no id in common, rather than give a table of zeros."""
     ours = Vocabulary.of(ids)
@@ -70,4 +131,5 @@ def require_shared(kind: str, name: str, ids: pl.Series, other_name: str, other_
         raise FairshotError(
             f"{name} and {other_name} have no {kind} id in common. The first has {samples[0]}; "
             f"the second has {samples[1]}. Ids must be spelled alike in both."
+            + "".join(f" {miss.text(with_ids=True)}" for miss in near_misses(ours.ids, theirs.ids))
         )

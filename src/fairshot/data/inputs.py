@@ -9,13 +9,16 @@ from scipy import sparse
 
 from fairshot.arrays import Floats, Sparse, column_sizes, entry_rows, merged, pattern
 from fairshot.data import timestamps
-from fairshot.data.catalogue import Catalogue, Column, read_catalogue
+from fairshot.data.catalogue import Catalogue, Column, catalogue_of
+from fairshot.data.catalogue_rows import CatalogueRows
 from fairshot.data.dataset import Dataset, summed_values
-from fairshot.data.ids import Vocabulary, require_shared
+from fairshot.data.ids import Vocabulary, join_hints, require_shared
 from fairshot.data.interactions import Pairs, read_interactions, read_scores
+from fairshot.data.numbered import lined_up, refuse_swapped
 from fairshot.data.timeline import TimeOptions
 from fairshot.data.vectors import Vectors, VectorSource, read_vectors
 from fairshot.errors import FairshotError
+from fairshot.io.headerless import Known
 from fairshot.io.reader import Reader, Source
 
 
@@ -48,7 +51,7 @@ def read_inputs(
     reader: Reader,
     sources: Sources,
     *,
-    ignore_columns: Sequence[str],
+    ignore_columns: Sequence[str] = (),
     provider: str | None,
     quality: str | None,
     timing: TimeOptions | None = None,
@@ -61,7 +64,6 @@ def read_inputs(
     if (sources.user_vectors is None) != (sources.item_vectors is None):
         raise FairshotError("Give --user-vectors and --item-vectors together.")
     named = {
-        "--ignore-column": ignore_columns,
         "--provider": provider,
         "--set quality": quality,
         "--listed-column": timing.listed_column,
@@ -69,24 +71,27 @@ def read_inputs(
     for option, value in named.items():
         if value and sources.items is None:
             raise FairshotError(f"{option} names a column of the catalogue, so it needs --items.")
-    catalogue = None if sources.items is None else read_catalogue(reader, sources.items)
-    # The name and the ids of the input that says which users, and which items, can be scored.
-    scorable = {"item": (catalogue.name, catalogue.ids)} if catalogue else {}
+    reader.ignore(ignore_columns)
+    rows = None if sources.items is None else CatalogueRows.read(reader, sources.items)
+    known = {"item": rows.ids} if rows else {}
     sides = scores = None
     if sources.user_vectors is not None and sources.item_vectors is not None:
         sides = read_vectors(reader, sources.user_vectors, sources.item_vectors)
-        scorable = {"user": (sides[0].name, sides[0].ids), "item": (sides[1].name, sides[1].ids)}
+        known = {"user": sides[0].ids, "item": sides[1].ids}
     elif sources.scores is not None:
-        scores = read_scores(reader, sources.scores, {side: ids for side, (_, ids) in scorable.items()})
+        scores = read_scores(reader, sources.scores, known)
+        known = dict(scores.known)
+    tables = _read_tables(reader, sources, known, timed=not timing.ignore_time)
+    in_use = {side: pl.concat(table.known[side] for table in tables) for side in ("user", "item")}
+    catalogue = catalogue_of(reader, rows, in_use["item"]) if rows else None
+    reader.check()
+    # The name and the ids of the input that says which users, and which items, can be scored.
+    scorable = {"item": (catalogue.name, catalogue.ids)} if catalogue else {}
+    if sides:
+        sides = _lined_up(sides, in_use, catalogue, reader.notes)
+        scorable = {"user": (sides[0].name, sides[0].ids), "item": (sides[1].name, sides[1].ids)}
+    elif scores:
         scorable = {side: (scores.name, ids) for side, ids in scores.known.items()}
-    known = {side: ids for side, (_, ids) in scorable.items()}
-    tables = [read_interactions(reader, sources.interactions, "interactions", known, timed=not timing.ignore_time)]
-    if sources.holdout is not None:
-        timed = tables[0].times is not None
-        tables.append(read_interactions(reader, sources.holdout, "holdout", {**tables[0].known, **known}, timed=timed))
-    reader.finish()
-    if timing.listed_column:
-        ignore_columns = [*ignore_columns, timing.listed_column]
     timed = timestamps.have_times(tables, timing, reader.notes)
     tables = timestamps.as_of(tables, timing, reader.notes)
     others = _Others(catalogue, sides, scores, scorable, sources.totals)
@@ -100,15 +105,37 @@ def read_inputs(
         # With time not in use, a row with a bad time is as good as any.
         notes.clear()
         data, held_out, _ = _joined(tables, others, provider, quality, timing, notes)
+    columns = _columns(catalogue, data.items, timing.listed_column) if catalogue else []
+    reader.finish()
     reader.notes += notes + verdict
     return Inputs(
         data,
         held_out,
-        _columns(catalogue, data.items, ignore_columns) if catalogue else [],
+        columns,
         sides and (sides[0].aligned(data.users), sides[1].values[Vocabulary(sides[1].ids).rows(data.items.ids)]),
         scores.value_matrix(data.users, data.items) if scores else None,
         [side for side, coded in (("user", tables[0].users), ("item", tables[0].items)) if coded.integer],
     )
+
+
+def _read_tables(reader: Reader, sources: Sources, known: Known, *, timed: bool) -> list[Pairs]:
+    """The interactions, and any holdout."""
+    if sources.totals is not None:  # A sample, whose whole has been through the reader and is in its notes.
+        reader = Reader(min_rating=-np.inf)  # Its column `clicked` alone says which pairs are likes.
+    tables = [read_interactions(reader, sources.interactions, "interactions", known, timed=timed)]
+    if sources.holdout is not None:
+        timed = tables[0].times is not None
+        tables.append(read_interactions(reader, sources.holdout, "holdout", {**tables[0].known, **known}, timed=timed))
+    return tables
+
+
+def _lined_up(
+    sides: tuple[Vectors, Vectors], in_use: Known, catalogue: Catalogue | None, notes: list[str]
+) -> tuple[Vectors, Vectors]:
+    refuse_swapped(*sides, in_use["user"], in_use["item"])
+    item_ids = pl.concat([in_use["item"], catalogue.ids]) if catalogue else in_use["item"]
+    items = lined_up(sides[1], "item", item_ids, notes)
+    return lined_up(sides[0], "user", in_use["user"], notes), items
 
 
 @dataclass(frozen=True)
@@ -150,6 +177,7 @@ def _joined(
         require_shared("item", catalogue.name, catalogue.ids, *scorable["item"])
         items = items.respelled(catalogue.ids)
         notes.append(joined_note(catalogue.name, "item", catalogue.ids, *scorable["item"]))
+        notes += join_hints(catalogue.name, "item", catalogue.ids, scorable["item"][1])
     listed = None
     if catalogue and timing.listed_column:
         listed = timestamps.listing_dates(catalogue, timing.listed_column, items)
@@ -202,9 +230,9 @@ def _refuse_overlap(tables: list[Pairs], seen: Sparse, held: Sparse, users: Voca
         )
 
 
-def _columns(catalogue: Catalogue, items: Vocabulary, ignore_columns: Sequence[str]) -> list[Column]:
-    ignored = {catalogue.table.named(header) for header in ignore_columns}
-    return [catalogue.column(header, items) for header in catalogue.content_columns() if header not in ignored]
+def _columns(catalogue: Catalogue, items: Vocabulary, listed_column: str | None) -> list[Column]:
+    dates = listed_column and catalogue.table.named(listed_column)
+    return [catalogue.column(header, items) for header in catalogue.content_columns() if header != dates]
 
 
 def item_facts(

@@ -60,12 +60,25 @@ def list_separator(cells: pl.Series) -> str | None:
     return None
 
 
-def kind_of(table: Table, name: str) -> tuple[Kind, str | None]:
-    """The column's kind, and a list's separator."""
+def _as_stated(table: Table, name: str, kind: Kind) -> tuple[Kind, str | None]:
+    cells = table.frame[name]
+    if kind in ("number", "date") and (
+        _is_list(cells) or not table.parsed(name, as_numbers if kind == "number" else as_days).count()
+    ):
+        position = cells.is_not_null().arg_true()[0]
+        raise table.error(position, name, f"expected a {kind}, as --column-kind says, but no cell is one")
+    marks = "|;," if kind == "list" and cells.dtype == pl.String else ""
+    return kind, next((mark for mark in marks if cells.str.contains(mark, literal=True).any()), None)
+
+
+def kind_of(table: Table, name: str, stated: Kind | None = None) -> tuple[Kind, str | None]:
+    """The column's kind, which is any that the user has `stated`, and a list's separator."""
     cells = table.frame[name]
     inner = getattr(cells.dtype, "inner", cells.dtype)
     if not cells.count() or inner.is_nested() or inner in (pl.Binary, pl.Object, pl.Duration):
         return "empty", None
+    if stated:
+        return _as_stated(table, name, stated)
     if cells.dtype in (pl.Date, pl.Datetime):
         return "date", None
     if _is_list(cells) and inner.is_float():

@@ -7,6 +7,7 @@ import polars as pl
 
 from fairshot.arrays import Ints
 from fairshot.data.ids import Vocabulary
+from fairshot.data.interactions import note_joins
 from fairshot.io.headerless import Known
 from fairshot.io.headers import RANK, SCORE
 from fairshot.io.reader import Reader, Source
@@ -33,7 +34,7 @@ class Lists:
 
 
 def read_lists(reader: Reader, source: Source, known: Known | None = None) -> Lists:
-    """Read lists from any system. The order comes from the rank column or, with none, from the scores."""
+    """Read lists from any system. The order comes from the ranks, else from the arrays, else from the scores."""
     table = reader.read(source, "lists", reader.user, reader.item, third=RANK, known=known)
     user_ids = table.coded(reader.user)
     item_ids = table.coded(reader.item)
@@ -51,13 +52,20 @@ def read_lists(reader: Reader, source: Source, known: Known | None = None) -> Li
             if (clashes := distinct.to_series().is_first_distinct() & ~pl.Series(keys).is_first_distinct()).any():
                 position = clashes.arg_true()[0]
                 problem = f"the list of {users.ids[int(user_rows[position])]!r} already has {what}"
-                raise table.error(position, table.find(role) or table.column(SCORE), problem)
+                raise table.error(position, table.find(role) or table.find(SCORE) or table.column(reader.item), problem)
     kept = np.unique(keys, return_index=True)[1] if repeated else slice(None)
+    if repeated:
+        reader.notes.append(f"{len(ranks) - len(ranks[kept]):,} rows of {table.name} are repeats, and count once.")
+    note_joins(reader, table.name, {"user": users.ids, "item": items.ids}, known)
     return Lists(table.name, users, items, user_rows[kept], item_rows[kept], ranks[kept])
 
 
 def _ranks(table: Table, user_rows: Ints, item_rows: Ints) -> Ints:
-    if table.find(RANK) is None and (column := table.find(SCORE)):
+    if table.find(RANK) is None and table.places is not None:
+        return table.places.to_numpy()
+    if table.find(RANK) is None and table.find(SCORE):
+        column = table.column(SCORE)
+        table.notes.append(f"{table.name} has no ranks, so the highest score comes first.")
         # Equal scores fall in the order of their ids, so that the order of the rows does not matter.
         rows = pl.DataFrame({"user": user_rows, "score": -table.numbers(column), "item": item_rows})
         return rows.select(pl.struct("score", "item").rank("dense").over("user")).to_series().cast(pl.Int64).to_numpy()

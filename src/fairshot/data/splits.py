@@ -10,6 +10,7 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Floats, Ints
+from fairshot.data.likes.guests import without_guests
 from fairshot.data.timeline import SECONDS_A_DAY, date_text
 from fairshot.errors import FairshotError
 from fairshot.io.cells import as_seconds
@@ -34,7 +35,7 @@ class Split(ForkSafe):
         holdout: The rows for `fit` to validate on. There may be none.
         test: The rows for `audit` to measure on.
         source: The file that was split, which `save` will not overwrite.
-        notes: What was taken for granted in reading it.
+        notes: What was taken for granted in reading it, and which rows were left out.
     """
 
     interactions: Any
@@ -62,7 +63,11 @@ def _read(interactions: Source, holdout: float, test: float, reading: Reading) -
         )
     reader = Reader(**reading)
     table = reader.read(interactions, "interactions", reader.user, reader.item, third=reader.value)
-    reader.finish()
+    reader.check()
+    table = without_guests(reader, table)
+    table = table.without(table.empty(reader.item), f"with nothing in {table.column(reader.item)}")
+    if reader.min_rating is not None or reader.choices["like"].entries:
+        reader.notes.append("A split keeps rows that are no likes too. Say what a like is again, to fit and audit.")
     return reader, table
 
 
@@ -70,14 +75,15 @@ def _split(table: Table, parts: Ints, source: Source) -> Split:
     first, second, third = (as_kind(table.frame.filter(parts == at), kind_of(source) or "polars") for at in range(3))
     if not len(first) or not len(third):
         raise FairshotError(f"This split of {table.name} leaves nothing to {'test' if len(first) else 'train'} on.")
-    return Split(first, second, third, source if isinstance(source, str | os.PathLike) else None)
+    return Split(first, second, third, source if isinstance(source, str | os.PathLike) else None, tuple(table.notes))
 
 
 def _unordered(reader: Reader, table: Table) -> Table:
     """The table with its time columns renamed. Parts that ignore order overlap in time, so `fit` must not use it."""
     columns = table.frame.columns
     spellings = {spelling for tier in reader.time.spellings for spelling in tier}
-    names = {name: f"unordered_{name}" for name in columns if plain(name) in spellings or name == reader.time.position}
+    spellings |= set(map(plain, table.chosen[reader.time.name]))
+    names = {name: f"unordered_{name}" for name in columns if plain(name) in spellings}
     if taken := sorted(set(names.values()) & set(columns)):
         raise FairshotError(f"{table.name} already has a column named {taken[0]}, which the split needs. Rename it.")
     return replace(table, frame=table.frame.rename(names))
@@ -154,8 +160,10 @@ def time_split(
         raise FairshotError(f"{at!r} is not a moment. Write it as YYYY-MM-DD, or as a number like those in {column}.")
     pairs = table.coded(reader.user).codes.astype(np.int64) << 32 | table.coded(reader.item).codes
     later = times >= moment
-    split = _split(table, np.where(later, np.where(np.isin(pairs, pairs[~later]), -1, 2), 0), interactions)
-    return replace(split, notes=(_unit_note(table, column, times),))
+    table.notes.append(_unit_note(table, column, times))
+    again = later & np.isin(pairs, pairs[~later])
+    table = table.without(again, "that would be in the test, but whose pair came before it")
+    return _split(table, 2 * later[~again], interactions)
 
 
 def _unit_note(table: Table, column: str, seconds: Floats) -> str:

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 import polars as pl
 
-from fairshot.arrays import Flags, Floats, Ints, Sparse, entry_rows
+from fairshot.arrays import Flags, Floats, Ints, Sparse, entry_rows, within
 from fairshot.data.catalogue import Catalogue
 from fairshot.data.dataset import Dataset
 from fairshot.data.ids import Vocabulary
@@ -60,7 +60,7 @@ def _before(table: Pairs, now: float, notes: list[str]) -> Pairs:
     assert table.times is not None
     if (later := table.times >= now).any():
         notes.append(f"Left out {later.sum():,} rows of {table.name} from {date_text(now)} on.")
-    return table.where(~later)
+    return table.where(~later).less_returns()
 
 
 def _just_after(moment: float) -> float:
@@ -123,6 +123,17 @@ def _lower(times: Floats, seen: Sparse, user_rows: Ints, item_rows: Ints, moment
     np.minimum.at(times, entries, moments[known])
 
 
+def _lower_by(times: Floats, data: Dataset, table: Pairs, moments: Floats) -> None:
+    """As `_lower`, by a table's rows. A like dates from when it became one, and not from an earlier view."""
+    user_rows = data.users.rows_of(table.users)
+    item_rows = data.items.rows_of(table.items)
+    if not table.liked.all():
+        known = np.flatnonzero((user_rows >= 0) & (item_rows >= 0) & ~table.liked)
+        if len(known):
+            user_rows[known[data.likes[user_rows[known], item_rows[known]] != 0]] = -1
+    _lower(times, data.seen, user_rows, item_rows, moments)
+
+
 def timeline_of(
     data: Dataset, tables: Sequence[Pairs], listed: Floats | None, options: TimeOptions, notes: list[str]
 ) -> Timeline | None:
@@ -131,7 +142,7 @@ def timeline_of(
     last = -np.inf
     for table in tables:
         assert table.times is not None
-        _lower(times, data.seen, data.users.rows_of(table.users), data.items.rows_of(table.items), table.times)
+        _lower_by(times, data, table, table.times)
         last = max(last, float(table.times.max()))
     source = f"{tables[0].name}, column {tables[0].time_column},"
     if not len(times) or times.min() == last:
@@ -202,17 +213,21 @@ def merged_timeline(
 ) -> Timeline:
     """The timeline of `new`, which is `old` with the feedback that `advance` gave and any more of the catalogue.
 
-    A pair keeps its first time, and a row with no time happens at the last instant before `now`.
+    A pair keeps its first time unless it has become a like. A row with no time happens just before `now`.
     """
     timeline = old.timeline
     assert timeline is not None
     times = np.full(new.seen.nnz, np.nextafter(now, -np.inf))
     item_rows = new.items.rows(old.items.ids)
     user_rows = new.users.rows(old.users.ids)
-    _lower(times, new.seen, user_rows[entry_rows(old.seen)], item_rows[old.seen.indices], timeline.times)
+    user_rows = user_rows[entry_rows(old.seen)]
+    entry_items = item_rows[old.seen.indices]
+    if feedback is not None and len(unliked := np.flatnonzero(~within(old.seen, old.likes))):
+        user_rows[unliked[new.likes[user_rows[unliked], entry_items[unliked]] != 0]] = -1
+    _lower(times, new.seen, user_rows, entry_items, timeline.times)
     if feedback is not None and feedback.times is not None:
         moments = np.nan_to_num(feedback.times, nan=now)
-        _lower(times, new.seen, new.users.rows_of(feedback.users), new.items.rows_of(feedback.items), moments)
+        _lower_by(times, new, feedback, moments)
     if timeline.listed is None:
         return replace(timeline, times=times, now=now)
     # An item that arrives with no date is listed now, so that it can age even if it never sells.

@@ -1,7 +1,7 @@
 """A user's own vectors: `.npy`, an array, or a table with an id."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +13,7 @@ from fairshot.arrays import Floats, placed
 from fairshot.data.ids import Vocabulary
 from fairshot.errors import FairshotError
 from fairshot.io.cells import as_numbers, as_vectors
-from fairshot.io.headers import Role, plain
+from fairshot.io.headers import Role, listed, plain
 from fairshot.io.limits import WIDEST_VECTOR
 from fairshot.io.reader import Reader, Source
 from fairshot.io.tables import Table
@@ -32,6 +32,7 @@ class Vectors:
     ids: pl.Series
     values: Floats
     headers: tuple[str, ...] = ()
+    numbered: bool = False  # Whether the ids are only the numbers of the rows.
 
     def aligned(self, vocabulary: Vocabulary) -> Floats:
         """A row for each id of a vocabulary that has all of these; zeros for its others."""
@@ -92,7 +93,7 @@ def read_side(reader: Reader, source: VectorSource, role: Role) -> Vectors:
     ids = table.ids(role)
     id_column = table.column(role)
     table.refuse(~ids.is_first_distinct(), id_column, lambda at: f"{ids[at]!r} already has a vector")
-    columns = [column for column in table.frame.columns if column != id_column]
+    columns = [column for column in table.frame.columns if column != id_column and column not in table.ignored]
     if not columns:
         raise FairshotError(f"{table.name} has ids but no vectors.")
     _check_width(table.name, len(columns))
@@ -101,9 +102,17 @@ def read_side(reader: Reader, source: VectorSource, role: Role) -> Vectors:
     packed = [column for column in columns if _is_packed(table.frame[column])]
     if len(packed) == 1:
         return Vectors(table.name, ids, checked(_unpack(table, packed[0], ids), table.name, ids))
-    parsed = {column: table.parsed(column, as_numbers) for column in columns}
+    scalars = [column for column in columns if not table.frame[column].dtype.is_nested()]
+    if not scalars or len(packed) > 1:
+        raise FairshotError(
+            f"{table.name} must have columns of numbers or one column of lists, not {listed(packed or columns)}. "
+            "Leave the others out with --ignore-column."
+        )
+    unread = replace(table, used={})
+    parsed = {column: unread.parsed(column, as_numbers) for column in scalars}
     # A column with no number in it, such as a title, is no dimension.
-    columns = [column for column in columns if parsed[column].count()] or columns
+    columns = [table.use(column, "dimension") for column in scalars if parsed[column].count()] or scalars
+    table.notes.append(f"Took {len(columns):,} columns of {table.name} as the vectors: {listed(columns, 5)}.")
     values = np.column_stack([table.finite(column, parsed[column], ids) for column in columns])
     return Vectors(table.name, ids, checked(values, table.name, ids), tuple(map(plain, columns)))
 
@@ -112,7 +121,7 @@ def _numbered(array: NDArray[Any], name: str) -> Vectors:
     values = checked(array, name)
     if not len(values):
         raise FairshotError(f"{name} has no rows.")
-    return Vectors(name, pl.int_range(len(values), eager=True).cast(pl.String), values.copy())
+    return Vectors(name, pl.int_range(len(values), eager=True).cast(pl.String), values.copy(), numbered=True)
 
 
 def _is_packed(cells: pl.Series) -> bool:
@@ -122,7 +131,7 @@ def _is_packed(cells: pl.Series) -> bool:
 
 
 def _unpack(table: Table, column: str, ids: pl.Series) -> Floats:
-    cells = as_vectors(table.frame[column])
+    cells = as_vectors(table.frame[table.use(column, "vector")])
     widths = cells.list.len().fill_null(0)
     problem = "the vector of {!r} is {} wide, but the first is {} wide"
     table.refuse(widths != widths[0], column, lambda at: problem.format(ids[at], widths[at], widths[0]))

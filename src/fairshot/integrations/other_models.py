@@ -78,7 +78,7 @@ def vectors_from(
 
     Args:
         model: The fitted model or pipeline.
-        dataset: The library's own. RecTools needs it, and LightFM takes its ids from it.
+        dataset: The library's own. RecTools needs it. LightFM needs it, or else each side's features or ids.
         user_ids: The users' ids in the order of the model's rows. By default the library's, else row numbers.
         item_ids: The same for the items.
         user_features: The matrix that a LightFM model was fitted with, if any.
@@ -86,7 +86,7 @@ def vectors_from(
     """
     readers: dict[str, Callable[[], Found]] = {
         "implicit": lambda: _implicit(model),
-        "lightfm": lambda: _lightfm(model, dataset, user_features, item_features),
+        "lightfm": lambda: _lightfm(model, dataset, (user_features, item_features), (user_ids, item_ids)),
         "rectools": lambda: _rectools(model, dataset),
         "lenskit": lambda: _lenskit(model),
     }
@@ -137,18 +137,30 @@ def _implicit(model: Any) -> Found:
     return model.user_factors, model.item_factors, None, None
 
 
-def _lightfm(model: Any, dataset: Any, user_features: Any, item_features: Any) -> Found:
+def _lightfm(model: Any, dataset: Any, features: tuple[Any, Any], given_ids: tuple[Any, Any]) -> Found:
+    """A row of its embeddings is a feature's, and it does not record whether those were simply the ids."""
     if model.item_embeddings is None:
         raise AttributeError
-    user_biases, users = model.get_user_representations(user_features)
-    item_biases, items = model.get_item_representations(item_features)
     ids: list[Any] = [None, None]
-    if dataset is not None:
-        ids = [sorted(rows, key=rows.get) for rows in dataset.mapping()[::2]]
-        if len(ids[0]) != len(users) or len(ids[1]) != len(items):
+    for at, (side, embeddings) in enumerate((("user", model.user_embeddings), ("item", model.item_embeddings))):
+        if features[at] is not None and features[at].shape[1] != len(embeddings):
             raise FairshotError(
-                "This LightFM model was fitted with features. Give the same user_features and item_features."
+                f"{side}_features has {features[at].shape[1]:,} columns, but this LightFM model was fitted with "
+                f"{len(embeddings):,}. Give the matrix that it was fitted with."
             )
+        if dataset is not None:
+            rows, columns = dataset.mapping()[2 * at : 2 * at + 2]
+            ids[at] = sorted(rows, key=rows.get)
+            by_features = len(embeddings) != len(rows) or (len(embeddings) == len(columns) and columns != rows)
+            if by_features and features[at] is None:
+                raise FairshotError(f"This LightFM model was fitted with features. Give the same {side}_features.")
+        elif features[at] is None and given_ids[at] is None:
+            raise FairshotError(
+                f"The {len(embeddings):,} {side} rows of this LightFM model could be {side}s or features. Give its "
+                f"dataset, or the {side}_features that it was fitted with or, if there were none, {side}_ids."
+            )
+    user_biases, users = model.get_user_representations(features[0])
+    item_biases, items = model.get_item_representations(features[1])
     return *_with_biases(users, items, user_biases, item_biases), ids[0], ids[1]
 
 
@@ -173,7 +185,9 @@ def _rectools(model: Any, dataset: Any) -> Found:
 
 
 def _lenskit(model: Any) -> Found:
-    scorer = model.node("scorer").component if hasattr(model, "node") else model
+    """Unless told to prefer its trained user vectors, a pipeline makes each afresh from the user's history."""
+    is_pipeline = hasattr(model, "node")
+    scorer = model.node("scorer").component if is_pipeline else model
     if hasattr(scorer, "model"):
         network = scorer.model
         if getattr(network, "u_layers", None) is not None:
@@ -181,12 +195,39 @@ def _lenskit(model: Any) -> Found:
                 "A FlexMF model with convolution layers is not supported. Give its scores to fit instead."
             )
         parts = network.u_embed, network.i_embed, network.u_bias, network.i_bias
-        users, items, *biases = (None if part is None else part.weight.detach().cpu().numpy() for part in parts)
+        users, items, user_biases, item_biases = (
+            None if part is None else part.weight.detach().cpu().numpy() for part in parts
+        )
     else:
         users = scorer.user_embeddings
         items = scorer.item_embeddings
         bias = getattr(scorer, "bias", None)
-        biases = [None, None] if bias is None else [bias.global_bias + bias.user_biases, bias.item_biases]
+        user_biases = None if bias is None else bias.global_bias + bias.user_biases
+        item_biases = None if bias is None else bias.item_biases
+    lookup = model.node("history-lookup", missing=None) if is_pipeline else None
+    if lookup is not None and getattr(scorer.config, "user_embeddings", "prefer") != "prefer":
+        user_ids, users, user_biases = _lenskit_from_histories(scorer, lookup.component, items)
+    else:
+        user_ids = scorer.users.ids()
     if users is None or items is None:
         raise AttributeError
-    return *_with_biases(users, items, *biases), scorer.users.ids(), scorer.items.ids()
+    return *_with_biases(users, items, user_biases, item_biases), user_ids, scorer.items.ids()
+
+
+def _lenskit_from_histories(scorer: Any, lookup: Any, items: Any) -> tuple[list[Any], Matrix, Any]:
+    """The ids, vectors and biases of the users who have a history."""
+    user_ids = []
+    vectors = []
+    biases = []
+    for user_id in lookup.interactions.row_vocabulary.ids().tolist():
+        history = lookup(user_id).query_items
+        if history is None or not len(history):
+            continue
+        if hasattr(scorer, "new_user_embedding"):
+            vector, bias = scorer.new_user_embedding(None, history)
+        else:  # FlexMF
+            vector, bias = items[history.numbers(vocabulary=scorer.items)].mean(axis=0), None
+        user_ids.append(user_id)
+        vectors.append(vector)
+        biases.append(0.0 if bias is None else bias + scorer.bias.global_bias)
+    return user_ids, np.array(vectors), biases if any(biases) else None

@@ -7,6 +7,8 @@ from typing import cast
 import polars as pl
 from dateutil import parser
 
+from fairshot.io.id_columns import whole
+
 _POINT = r"^[+-]?\d{1,3}(,\d{3})+(\.\d*)?$|^[^,]*$"
 _COMMA = r"^[+-]?(\d{1,3}(\.\d{3})+|\d*)(,\d*)?([eE][+-]?\d+)?$|^[^\d]*$"
 _ACCOUNTS_MINUS = r"^(?:\(([\d.,]+)\)|([\d.,]+)-)$"
@@ -15,6 +17,8 @@ _CLOCK_FORMATS = "%I:%M:%S%p", "%I:%M%p", "%H:%M:%S", "%H:%M"
 _FRACTION = r"(\.[0-9]+)"
 _DIGIT_FORMATS = {8: "%Y%m%d", 12: "%Y%m%d%H%M", 14: "%Y%m%d%H%M%S"}
 _MOST_SECONDS = 1e11  # The year 5138. As milliseconds it is 1973.
+YES = frozenset(("1", "true", "t", "yes", "y"))
+NO = frozenset(("0", "false", "f", "no", "n"))
 
 
 class AmbiguousError(ValueError):
@@ -50,6 +54,20 @@ def as_numbers(cells: pl.Series) -> pl.Series:
     comma = text.set(~text.str.contains(_COMMA), None).str.replace_all(r"\.", "").str.replace(",", ".")
     readings = [reading.cast(pl.Float64, strict=False) for reading in (point, comma)]
     return _most_complete(readings, "the comma may mark decimals or thousands. Write it with no thousands mark")
+
+
+def as_labels(cells: pl.Series) -> pl.Series:
+    """The cells as text to compare: in lower case, with `1.0` as `1`, and an empty cell as no text."""
+    cells = cells.fill_nan(None) if cells.dtype.is_float() else cells
+    distinct = cells.drop_nulls().unique()
+    labels = whole(distinct.cast(pl.String).str.to_lowercase())
+    return cells.replace_strict(distinct, labels, default="", return_dtype=pl.String).fill_null("")
+
+
+def as_flags(cells: pl.Series) -> pl.Series:
+    """The cells as true or false, null where they are neither."""
+    meanings = dict.fromkeys(YES, True) | dict.fromkeys(NO, False)
+    return as_labels(cells).replace_strict(meanings, default=None, return_dtype=pl.Boolean)
 
 
 def as_vectors(cells: pl.Series) -> pl.Series:

@@ -1,12 +1,15 @@
 """The caller's own data frames and sparse matrices, in and out."""
 
+from contextlib import suppress
 from typing import Any, Literal
 
 import narwhals as nw
 import numpy as np
 import polars as pl
+import pyarrow
 
 from fairshot.errors import FairshotError, require, unknown
+from fairshot.io.column_types import from_arrow
 from fairshot.io.formats.grid import Grid, check_width
 
 FrameKind = Literal["polars", "pandas", "pyarrow"]
@@ -23,7 +26,7 @@ def as_kind(frame: pl.DataFrame, kind: str) -> Any:
     """The frame in another library's form."""
     if kind not in _KINDS:
         raise unknown("kind of frame", kind, _KINDS)
-    if kind == "pandas":  # Column by column, because converting a whole frame needs PyArrow.
+    if kind == "pandas":  # Column by column, so that the columns have NumPy's types.
         return require("pandas").DataFrame({column.name: column.to_numpy() for column in frame})
     return frame.to_arrow() if kind == "pyarrow" else frame
 
@@ -45,7 +48,7 @@ def read_frame(source: Any, name: str) -> Grid:
         raise FairshotError(f"{name} must be a path or a data frame, {problem}.") from None
     check_width(name, len(frame.columns))
     if frame.implementation.is_pyarrow():
-        return Grid(frame.columns, frame.to_polars())
+        return Grid(frame.columns, from_arrow(source))
     if frame.implementation.is_pandas() and any(level and level not in source for level in source.index.names):
         frame = nw.from_native(source.reset_index(), eager_only=True)  # Ids are often the index.
     columns = {str(at): _from_series(series) for at, series in enumerate(frame.iter_columns())}
@@ -64,6 +67,9 @@ def _from_series(series: nw.Series[Any]) -> pl.Series:
     if missing.any():
         cells = [None if absent else cell for cell, absent in zip(cells, missing, strict=True)]
     kinds = set(map(type, cells)) - {type(None)}
+    if kinds in ({dict}, {bytes}):
+        with suppress(pyarrow.ArrowException):  # Objects whose fields differ in type are kept as text.
+            return from_arrow(pyarrow.table({"cells": cells})).to_series()
     if kinds & {list, tuple, np.ndarray}:
         return pl.Series([None if cell is None else np.asarray(cell).tolist() for cell in cells], strict=False)
     return pl.Series(

@@ -43,11 +43,13 @@ class Coded:
     def of(cls, cells: pl.Series) -> Coded:
         distinct = cells.unique()
         ids = distinct.cast(pl.String)
+        if cells.dtype.is_decimal():  # The type in which warehouses keep their integers.
+            ids = whole(ids)
         order = ids.arg_sort()
         ordered = distinct.gather(order)
         # A join takes several times its input's memory, so a long column goes in pieces.
         codes = [_positions(cells[start : start + _JOINED], ordered) for start in range(0, len(cells) or 1, _JOINED)]
-        return cls(ids.gather(order), np.concatenate(codes), cells.dtype.is_integer())
+        return cls(ids.gather(order), np.concatenate(codes), cells.dtype.is_integer() or cells.dtype.is_decimal())
 
     def where(self, kept: Flags) -> Coded:
         """Some of the rows."""

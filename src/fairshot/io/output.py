@@ -1,8 +1,9 @@
 """Tables out, in the format that the file's name ends in."""
 
 import gzip
-from collections.abc import Collection, Iterable
-from contextlib import nullcontext
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import BinaryIO, cast
@@ -15,6 +16,7 @@ from fairshot.io.formats.workbooks import write_workbook
 from fairshot.io.formulas import guarded
 
 _FORMATS = ".csv", ".tsv", ".jsonl", ".csv.gz", ".tsv.gz", ".jsonl.gz", ".parquet", ".xlsx"
+_LARGEST_EXACT = 2**53 - 1
 
 
 def format_of(path: Path, endings: Collection[str] = _FORMATS) -> str:
@@ -32,8 +34,11 @@ def write_table(blocks: Iterable[pl.DataFrame], path: Path) -> list[str]:
         if ending == ".xlsx":
             write_workbook(blocks, file, str(path))
         elif ending == ".parquet":
-            _write_parquet(blocks, file, path.parent)
+            with _spooled(blocks, path.parent) as parts:  # Polars cannot append to Parquet.
+                pl.scan_parquet(parts, glob=False).sink_parquet(file)
         else:
+            if ending.startswith(".jsonl"):
+                blocks = _exact_in_javascript(blocks, path.parent)
             packed = ending.endswith(".gz")
             with gzip.GzipFile("", "wb", 3, file, mtime=0) if packed else nullcontext(file) as text:
                 if _write_text(blocks, cast(BinaryIO, text), ending.removesuffix(".gz")):
@@ -57,11 +62,29 @@ def _write_text(blocks: Iterable[pl.DataFrame], file: BinaryIO, ending: str) -> 
     return changed
 
 
-def _write_parquet(blocks: Iterable[pl.DataFrame], file: BinaryIO, beside: Path) -> None:
-    # Polars cannot append to Parquet, but it can stream several files into one.
+@contextmanager
+def _spooled(blocks: Iterable[pl.DataFrame], beside: Path) -> Iterator[list[Path]]:
+    """The blocks as temporary Parquet files."""
     with TemporaryDirectory(PARTIAL, ".", beside) as folder:
         parts = []
         for number, block in enumerate(blocks):
             parts.append(Path(folder, f"{number}.parquet"))
             block.write_parquet(parts[-1], compression="lz4")
-        pl.scan_parquet(parts, glob=False).sink_parquet(file)
+        yield parts
+
+
+def _exact_in_javascript(blocks: Iterable[pl.DataFrame], beside: Path) -> Iterator[pl.DataFrame]:
+    """The blocks, with a column of ids as text if any of them is an integer that JavaScript would round."""
+    blocks = iter(blocks)
+    first = next(blocks)
+    blocks = chain([first], blocks)
+    integers = [name for name, kind in first.schema.items() if name.endswith("_id") and kind.is_integer()]
+    if not integers:
+        yield from blocks
+        return
+    # The longest id may be in the last block, and a column must have one type.
+    with _spooled(blocks, beside) as parts:
+        too_long = pl.col(integers).cast(pl.Int128).abs() > _LARGEST_EXACT
+        found = pl.scan_parquet(parts, glob=False).select(too_long.any()).collect()
+        for part in parts:
+            yield pl.read_parquet(part, glob=False).cast({name: pl.String for name in integers if found[name].item()})

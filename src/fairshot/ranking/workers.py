@@ -53,11 +53,23 @@ def _limit() -> AbstractContextManager[object]:
 serial_blas = _SerialBlas()
 
 
+@cache
+def _quota() -> int:
+    import joblib  # Only now, as it takes a while and a caller may name the threads.
+
+    return int(joblib.cpu_count())
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, within a container's CPU quota, which Python's own count ignores."""
+    return min(os.process_cpu_count() or 1, _quota())
+
+
 @contextmanager
 def using(threads: int | None) -> Iterator[None]:
     """Run the `each` calls inside on this many threads; by default, on one a core."""
     if threads is None:
-        threads = os.process_cpu_count() or 1
+        threads = usable_cores()
     if threads < 1:
         raise FairshotError(f"threads must be at least 1, not {threads}.")
     # The second limit is for a caller who holds one of their own, which no other thread can change.

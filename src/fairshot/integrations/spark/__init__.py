@@ -2,7 +2,7 @@
 
 from fairshot.errors import require
 
-for _module in "pyspark", "pyarrow", "pandas":
+for _module in "pyspark", "pandas":
     require(_module, "spark")
 
 from fairshot.integrations.spark.auditing import audit  # noqa: E402

@@ -11,6 +11,7 @@ from scipy import special
 from fairshot.data.ids import require_shared
 from fairshot.errors import FairshotError
 from fairshot.integrations.spark import frames
+from fairshot.integrations.spark.likes import pairs
 from fairshot.io.headers import RANK
 from fairshot.io.reader import Reader, Reading
 from fairshot.metrics.exposure import Targets
@@ -34,10 +35,16 @@ def audit(
 ) -> Measured:
     """The figures of `fairshot.audit` for all items together. NDCG's interval is the normal one."""
     reader = Reader(**reading)
-    rank = frames.column(frames.headers(lists, "lists").column(RANK)).cast("int")
+    table = frames.headers(reader, lists, "lists", reader.user, reader.item)
+    rank = frames.column(table.column(RANK)).cast("int")
     rows = lists.select(
-        frames.ids(lists, "lists", reader.user), frames.ids(lists, "lists", reader.item), rank.alias("rank")
+        frames.ids(lists, table, reader.user), frames.ids(lists, table, reader.item), rank.alias("rank")
     )
+    later, history = (
+        None if frame is None else pairs(reader, frame, frames.headers(reader, frame, label, reader.user, reader.item))
+        for frame, label in ((truth, "truth"), (interactions, "interactions"))
+    )
+    reader.finish()
     listed = rows.groupBy("user_id", "item_id").agg(sql.min("rank").alias("rank")).persist()
     try:
         ends = sql.min("rank").alias("first"), sql.max("rank").alias("last")
@@ -46,17 +53,16 @@ def audit(
             raise FairshotError("The lists table must have rows, and ranks that start at 1.")
         longest = int(shown["last"].to_numpy().max())
         cutoffs = tuple(sorted({*CUTOFFS, longest}))
-        measures = _exposure(
-            shown, None if interactions is None else frames.pairs(interactions, "interactions", reader), seed
-        )
-        if truth is not None:
-            matches = frames.pairs(truth, "truth", reader).where("liked").join(listed, ["user_id", "item_id"], "left")
+        measures = _exposure(shown, history, seed)
+        if later is not None:
+            matches = later.where("liked").join(listed, ["user_id", "item_id"], "left")
             measures = (
                 _accuracy(matches, listed, cutoffs).joined(_fairness(matches, shown, cutoffs, seed)).joined(measures)
             )
     finally:
         listed.unpersist()
-    return Measured(measures.figures, measures.intervals, measures.counts | {"longest_list": longest}, cutoffs)
+    counts = measures.counts | {"longest_list": longest}
+    return Measured(measures.figures, measures.intervals, counts, cutoffs, notes=reader.notes)
 
 
 def _exposure(shown: pl.DataFrame, history: DataFrame | None, seed: int) -> Measures:

@@ -1,5 +1,6 @@
 """`fit` on Spark: solve the item side on a sample of users, then give every user their vector on the workers."""
 
+from dataclasses import replace
 from typing import Unpack
 
 from pyspark.ml.recommendation import ALSModel
@@ -10,6 +11,7 @@ from fairshot.data.inputs import Sources
 from fairshot.data.timeline import TimeOptions
 from fairshot.errors import FairshotError
 from fairshot.integrations.spark import frames
+from fairshot.integrations.spark.likes import pairs
 from fairshot.integrations.spark.policy import SparkPolicy, mapped
 from fairshot.integrations.spark.user_rows import USER_SCHEMA, UserScoring
 from fairshot.io.reader import Source
@@ -47,7 +49,7 @@ def fit(
         sample_rows: About the most rows that it gets.
         **options: See `FitSettings`.
     """
-    reader = reader_of(options, FitSettings, strict=False)
+    reader = reader_of(options, FitSettings)
     seed = Options.parse(options).seed
     if isinstance(model, ALSModel):
         user_vectors = model.userFactors
@@ -58,14 +60,16 @@ def fit(
         raise FairshotError("On Spark the model is content or knn, and the method opportunity, exposure or none.")
     if asked := TimeOptions.parse(options).given:
         raise FairshotError(f"{asked[0]} needs times, which a fit on Spark does not use. {_WITH_TIME}")
-    if frames.headers(interactions, "interactions").find(reader.time) and not options.get("ignore_time"):
+    table = frames.headers(reader, interactions, "interactions", reader.user, reader.item)
+    if table.find(reader.time) and not options.get("ignore_time"):
         reader.notes.append(f"The interactions' times are not used. {_WITH_TIME}")
     if (user_vectors is None) != (item_vectors is None) or (user_vectors is None and items is None):
         raise FairshotError("Give a catalogue, user_vectors and item_vectors, or a fitted Spark ALS as the model.")
-    tables = [frames.pairs(interactions, "interactions", reader)]
-    tables += [] if holdout is None else [frames.pairs(holdout, "holdout", reader)]
+    tables = [pairs(reader, interactions, table)]
+    if holdout is not None:
+        tables.append(pairs(reader, holdout, frames.headers(reader, holdout, "holdout", reader.user, reader.item)))
     rows = tables[0] if holdout is None else tables[0].union(tables[1])
-    own = None if user_vectors is None else frames.vectors(user_vectors, reader.user)
+    own = None if user_vectors is None else frames.vectors(reader, user_vectors, reader.user)
     histories = rows.groupBy("user_id").agg(
         sql.sort_array(sql.collect_list(sql.struct("item_id", "liked"))).alias("pairs")
     )
@@ -78,12 +82,12 @@ def fit(
     count = min(sample_users, max(1, sample_rows * everyone.count() // max(int(totals["users"].sum()), 1)))
     drawn = everyone.select("user_id").orderBy(sql.xxhash64("user_id", sql.lit(seed)), "user_id").limit(count)
     chosen = sql.broadcast(interactions.sparkSession.createDataFrame(drawn.toArrow()))
-    sampled = [frames.collected(table.join(chosen, "user_id").drop("liked")) for table in tables]
+    sampled = [frames.collected(one.join(chosen, "user_id")).rename({"liked": "clicked"}) for one in tables]
     sources = Sources(
         sampled[0],
         frames.collected(items) if isinstance(items, DataFrame) else items,
         None if own is None else frames.collected(own.join(chosen, "user_id")),
-        None if item_vectors is None else frames.collected(frames.vectors(item_vectors, reader.item)),
+        None if item_vectors is None else frames.collected(frames.vectors(reader, item_vectors, reader.item)),
         holdout=sampled[1] if len(sampled) > 1 else None,
         totals=totals,
     )
@@ -93,5 +97,11 @@ def fit(
         mapping = policy.model.user_map(policy.job.training)
     if own is None and mapping is None:
         raise FairshotError("The catalogue has no content to learn from. Give a fitted Spark ALS as the model.")
+    integer_ids = [
+        role.name for role in (reader.user, reader.item) if frames.has_integers(interactions, table.column(role))
+    ]
+    if "user" in integer_ids and not frames.all_longs(everyone, "user_id"):
+        integer_ids.remove("user")
+    policy = replace(policy, summary=policy.summary.changed(integer_ids=integer_ids))
     scoring = UserScoring.of(prepared.base, policy, mapping)
     return SparkPolicy(Policy(policy), mapped(everyone, scoring, UserScoring.rows, USER_SCHEMA))

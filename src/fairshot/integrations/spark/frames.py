@@ -1,19 +1,23 @@
 """Spark's data frames under fairshot's column names and id rule."""
 
 import polars as pl
+from pyspark.ml.functions import vector_to_array
+from pyspark.ml.linalg import VectorUDT
 from pyspark.sql import Column, DataFrame
 from pyspark.sql import functions as sql
-from pyspark.sql.types import FractionalType
+from pyspark.sql.types import ArrayType, AtomicType, DecimalType, DoubleType, FloatType, IntegralType
 
 from fairshot.errors import FairshotError
+from fairshot.io.column_types import from_arrow
 from fairshot.io.headers import Role
+from fairshot.io.id_columns import FLOAT_SPELLING
 from fairshot.io.reader import Reader
 from fairshot.io.tables import Table
 
 
-def headers(frame: DataFrame, label: str) -> Table:
-    """A table with no rows, to find columns in."""
-    return Table(f"The {label} table", pl.DataFrame(schema=frame.columns), pl.Series([]))
+def headers(reader: Reader, frame: DataFrame, label: str, *roles: Role) -> Table:
+    """A table with no rows, in which the reader finds columns and keeps account of them."""
+    return reader.read(pl.DataFrame(schema=dict.fromkeys(frame.columns, pl.String)), label, *roles, may_be_empty=True)
 
 
 def column(name: str) -> Column:
@@ -21,44 +25,57 @@ def column(name: str) -> Column:
     return sql.col(f"`{name.replace('`', '``')}`")
 
 
-def ids(frame: DataFrame, label: str, role: Role) -> Column:
-    """As text. In a column of floats, 4100.0 is 4100. An empty id stops the job."""
-    name = headers(frame, label).column(role)
+def text(frame: DataFrame, name: str) -> Column:
+    """A column as text, null where it is empty."""
     cells = column(name)
-    text = sql.trim(cells.cast("string"))
-    if isinstance(frame.schema[name].dataType, FractionalType):
-        text = sql.when((cells % 1 == 0) & (sql.abs(cells) < 2**53), cells.cast("long").cast("string"))
-    problem = sql.raise_error(f"The {label} table, column {name}: an id is empty, or is a float that is not whole.")
-    return sql.when(text != "", text).otherwise(problem).alias(f"{role.name}_id")
+    if isinstance(frame.schema[name].dataType, FloatType | DoubleType):
+        cells = sql.when(~sql.isnan(cells), cells)
+    return sql.nullif(sql.trim(cells.cast("string")), sql.lit(""))
 
 
-def pairs(frame: DataFrame, label: str, reader: Reader) -> DataFrame:
-    """Distinct user_id and item_id, with the highest `weight` of each pair and whether that makes it `liked`."""
-    name = headers(frame, label).find(reader.value)
-    value = sql.lit(1.0) if name is None else column(name).cast("double")
-    problem = sql.raise_error(f"The {label} table, column {name}: expected a finite number.")
-    value = sql.when(sql.abs(value) < float("inf"), value).otherwise(problem).alias("weight")
-    rows = frame.select(ids(frame, label, reader.user), ids(frame, label, reader.item), value)
-    distinct = rows.groupBy("user_id", "item_id").agg(sql.max("weight").alias("weight"))
-    weight = distinct["weight"]
-    return distinct.withColumn(
-        "liked", weight > 0 if reader.min_rating is None or name is None else weight >= reader.min_rating
-    )
+def ids(frame: DataFrame, table: Table, role: Role) -> Column:
+    """As text. In a column of floats or decimals, 4100.0 is 4100. An empty id stops the job."""
+    name = table.column(role)
+    kind = frame.schema[name].dataType
+    if not isinstance(kind, AtomicType):
+        raise FairshotError(f"{table.name}, column {name}: an id must be text or a number. Explode an array first.")
+    spelled = text(frame, name)
+    if isinstance(kind, DecimalType):
+        spelled = sql.regexp_replace(spelled, FLOAT_SPELLING, "$1")
+    elif isinstance(kind, FloatType | DoubleType):
+        cells = column(name)
+        exact = sql.abs(cells) < (2**24 if isinstance(kind, FloatType) else 2**53)
+        spelled = sql.when(exact & (cells % 1 == 0), cells.cast("long").cast("string"))
+    problem = sql.raise_error(f"{table.name}, column {name}: an id is empty, or is a float that is not whole.")
+    return sql.when(spelled.isNotNull(), spelled).otherwise(problem).alias(f"{role.name}_id")
 
 
-def vectors(frame: DataFrame, role: Role) -> DataFrame:
-    """The id and `vector`, from a frame with one column of arrays, such as the factors of Spark's ALS."""
-    arrays = [name for name, kind in frame.dtypes if kind.startswith("array")]
+def has_integers(frame: DataFrame, name: str) -> bool:
+    """Whether the column's ids come back as integers on one machine."""
+    return isinstance(frame.schema[name].dataType, IntegralType | DecimalType)
+
+
+def all_longs(frame: DataFrame, name: str) -> bool:
+    """Whether every id in a column of text is a 64-bit integer, spelled as one."""
+    return frame.where(~sql.col(name).eqNullSafe(sql.col(name).try_cast("long").cast("string"))).isEmpty()
+
+
+def vectors(reader: Reader, frame: DataFrame, role: Role) -> DataFrame:
+    """The id and `vector`, from a frame with one column of arrays or of Spark ML's vectors."""
+    role = role.or_bare_id()
+    table = headers(reader, frame, f"{role.name} vectors", role)
+    kinds = {field.name: field.dataType for field in frame.schema if field.name not in table.ignored}
+    arrays = [name for name, kind in kinds.items() if isinstance(kind, ArrayType | VectorUDT)]
     if len(arrays) != 1:
         raise FairshotError(f"The {role.name} vectors must have one column of arrays, not {len(arrays)}.")
-    return frame.select(
-        ids(frame, f"{role.name} vectors", role.or_bare_id()), column(arrays[0]).cast("array<float>").alias("vector")
-    )
+    cells = column(table.use(arrays[0], "vector"))
+    cells = vector_to_array(cells) if isinstance(kinds[arrays[0]], VectorUDT) else cells
+    return frame.select(ids(frame, table, role), cells.cast("array<float>").alias("vector"))
 
 
 def collected(frame: DataFrame) -> pl.DataFrame:
     """On the driver. Only for what does not grow with the users."""
-    return pl.DataFrame(frame.toArrow())
+    return from_arrow(frame.toArrow())
 
 
 def item_totals(rows: DataFrame) -> pl.DataFrame:

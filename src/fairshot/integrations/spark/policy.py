@@ -1,8 +1,11 @@
 """A policy whose users are spread over a cluster."""
 
+import math
+import warnings
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, TypeVar, Unpack
+from types import SimpleNamespace
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
@@ -10,7 +13,9 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
+from pyspark.sql.utils import is_remote
 
+from fairshot.data.ids import as_given
 from fairshot.data.interactions import Ids
 from fairshot.integrations.spark import frames
 from fairshot.integrations.spark.user_rows import LIST_SCHEMA, USER_SCHEMA, ItemSide, user_rows
@@ -19,7 +24,8 @@ from fairshot.policy.policy import Policy
 from fairshot.policy.serving.batch import read_candidates
 from fairshot.policy.serving.ranker import list_length
 
-Shared = TypeVar("Shared")
+_USERS_A_PART = 10_000  # Spark Connect does not say how many cores there are.
+_SPARK_TYPES = {pl.String(): "string", pl.Int64(): "long", pl.UInt64(): "decimal(20, 0)"}
 
 
 def _arrow_schema(schema: str) -> Any:
@@ -31,14 +37,14 @@ def _arrow_schema(schema: str) -> Any:
 def mapped[Shared](
     frame: DataFrame, shared: Shared, work: Callable[[Shared, pl.DataFrame], pl.DataFrame], schema: str
 ) -> DataFrame:
-    """`work` on each batch of rows, with `shared` broadcast."""
-    broadcast = frame.sparkSession.sparkContext.broadcast(shared)
+    """`work` on each batch of rows. `shared` is broadcast or, as Spark Connect cannot do that, sent with the work."""
+    holder = SimpleNamespace(value=shared) if is_remote() else frame.sparkSession.sparkContext.broadcast(shared)
     arrow = _arrow_schema(schema)
 
     def each(batches: Iterable[Any]) -> Iterator[Any]:
         for batch in batches:
             if batch.num_rows:
-                yield from work(broadcast.value, pl.DataFrame(batch)).to_arrow().cast(arrow).to_batches()
+                yield from work(holder.value, pl.DataFrame(batch)).to_arrow().cast(arrow).to_batches()
 
     return frame.mapInArrow(each, schema)
 
@@ -72,26 +78,38 @@ class SparkPolicy:
         length = list_length(k, self.local.summary.k)
         rows = self.users
         pool = self.local.state.pool
+        asked = None
         if users is not None:
-            rows = (
-                users.select(frames.ids(users, "users", reader.user.or_bare_id()))
-                .distinct()
-                .join(rows, "user_id", "left")
-            )
+            role = reader.user.or_bare_id()
+            asked = users.select(frames.ids(users, frames.headers(reader, users, "users", role), role)).distinct()
+            rows = asked.join(rows, "user_id", "left")
         if exclude is None:
             rows = rows.withColumn("excluded", sql.array().cast("array<string>"))
         else:
-            excluded = exclude.select(
-                frames.ids(exclude, "exclusions", reader.user), frames.ids(exclude, "exclusions", reader.item)
-            )
+            table = frames.headers(reader, exclude, "exclusions", reader.user, reader.item)
+            excluded = exclude.select(frames.ids(exclude, table, reader.user), frames.ids(exclude, table, reader.item))
             rows = rows.join(
                 excluded.groupBy("user_id").agg(sql.collect_set("item_id").alias("excluded")), "user_id", "left"
             )
         source = frames.collected(candidates) if isinstance(candidates, DataFrame) else candidates
         columns = None if source is None else read_candidates(reader, source, pool)
-        return mapped(
+        reader.finish()
+        for note in reader.notes:
+            warnings.warn(note, stacklevel=2)
+        lists = mapped(
             rows, ItemSide.of(self.local.state), lambda side, batch: side.lists(batch, length, columns), LIST_SCHEMA
         )
+        return lists.withColumns({name: sql.col(name).cast(kind) for name, kind in self._id_types(asked).items()})
+
+    def _id_types(self, asked: DataFrame | None) -> dict[str, str]:
+        """The types that the ids have in the lists of one machine."""
+        state = self.local.state
+        integer = state.summary.integer_ids
+        users = as_given(state.data.users.ids, "user" in integer).dtype
+        if asked is not None and "user" in integer:
+            users = pl.Int64() if frames.all_longs(asked, "user_id") else pl.String()
+        items = as_given(state.pool.ids, "item" in integer).dtype
+        return {"user_id": _SPARK_TYPES[users], "item_id": _SPARK_TYPES[items]}
 
 
 def distribute(policy: Policy, spark: SparkSession) -> SparkPolicy:
@@ -106,4 +124,5 @@ def distribute(policy: Policy, spark: SparkSession) -> SparkPolicy:
     scorer = state.method.scorer.for_users(np.arange(len(state.scored_rows)))
     rows = user_rows(state.data.users.ids, scorer, state.ranker.own_rows[:-1] >= 0, state.ranker.seen[:-1])
     frame = spark.createDataFrame(rows.to_arrow().cast(_arrow_schema(USER_SCHEMA)))
-    return SparkPolicy(policy, frame.repartition(2 * spark.sparkContext.defaultParallelism))
+    parts = math.ceil(rows.height / _USERS_A_PART) if is_remote() else 2 * spark.sparkContext.defaultParallelism
+    return SparkPolicy(policy, frame.repartition(parts))

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
+import pyarrow
 from scipy import sparse
 
 from fairshot.arrays import Flags, Floats, Ints, Sparse, highest_matrix, pairs_matrix, row_sizes
@@ -28,8 +29,6 @@ LIST_SCHEMA = "user_id string, item_id string, rank int, score float, fallback b
 
 
 def _list_column(starts: Ints, values: Any, kind: type) -> pl.Series:
-    import pyarrow
-
     return pl.Series(pyarrow.LargeListArray.from_arrays(starts.astype(np.int64), values.astype(kind)))
 
 

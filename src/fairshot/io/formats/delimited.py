@@ -11,6 +11,7 @@ import polars as pl
 
 from fairshot.errors import FairshotError
 from fairshot.io.formats.grid import HEAD_ROWS, Grid, check_width, filled, find_start
+from fairshot.io.formats.user_lines import read_user_lines
 from fairshot.io.headers import Role
 from fairshot.io.limits import LONGEST_CELL
 
@@ -28,13 +29,14 @@ class _Layout:
     rows_above: int
     lines_above: int  # A quoted cell may span several.
     merit: tuple[int, ...]
+    notes: tuple[str, ...]
 
 
 def _with_separator(text: str, separator: str) -> str:
     return text.replace("::", separator) if separator == _DOUBLE_COLON else text
 
 
-def _layout(head: str, separator: str, roles: Sequence[Role]) -> _Layout | None:
+def _layout(head: str, name: str, separator: str, roles: Sequence[Role]) -> _Layout | None:
     """The table as this separator would have it, with a merit to compare by."""
     lines = io.StringIO(_with_separator(head, separator), newline="")
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -54,7 +56,7 @@ def _layout(head: str, separator: str, roles: Sequence[Role]) -> _Layout | None:
     merit = start.names_roles, even, regular, separator != " ", len(first) > 1, 0 if even else len(first)
     above = start.at + start.is_header
     headers = [header.strip() for header in first] if start.is_header else None
-    return _Layout(separator, headers, len(first), above, ends[above], merit)
+    return _Layout(separator, headers, len(first), above, ends[above], merit, start.notes(name, rows))
 
 
 def _irregular_rows(body: str, layout: _Layout, name: str, quote: str | None = '"') -> list[list[str]]:
@@ -84,10 +86,12 @@ def _irregular_rows(body: str, layout: _Layout, name: str, quote: str | None = '
 def read_delimited(text: str, name: str, roles: Sequence[Role]) -> Grid:
     """The table in the text."""
     head = text[:_HEAD_CHARACTERS]
-    layouts = [layout for separator in _SEPARATORS if (layout := _layout(head, separator, roles))]
+    layouts = [layout for separator in _SEPARATORS if (layout := _layout(head, name, separator, roles))]
     if not layouts:
         raise FairshotError(f"{name} is empty, or is not a table with cells of up to {LONGEST_CELL:,} bytes.")
     layout = max(layouts, key=lambda layout: (*layout.merit, layout.width == 1 and layout.separator == ","))
+    if len(roles) > 1 and not layout.merit[0] and (lines := read_user_lines(text)):
+        return lines
     check_width(name, layout.width)
     start = sum(map(len, islice(io.StringIO(head, newline=""), layout.lines_above)))
     body = _with_separator(text[start:], layout.separator)
@@ -102,4 +106,4 @@ def read_delimited(text: str, name: str, roles: Sequence[Role]) -> Grid:
             cells = pl.read_csv(body.encode(), has_header=False, separator=layout.separator, schema=schema)
     if cells is None:
         cells = pl.DataFrame(_irregular_rows(body, layout, name), schema=schema, orient="row")
-    return Grid(layout.headers, cells, layout.rows_above, typed=True, delimited=True)
+    return Grid(layout.headers, cells, layout.rows_above, typed=True, delimited=True, notes=layout.notes)

@@ -2,8 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 
 import polars as pl
 
@@ -24,6 +24,8 @@ class Grid:
     rows_above: int = 0
     typed: bool = False  # By a person, perhaps, who may have added a footer.
     delimited: bool = False
+    rounded: Mapping[int, int] = field(default_factory=dict)  # By column, the first cell with a number past 15 digits.
+    notes: tuple[str, ...] = ()  # On what else the file has.
 
 
 @dataclass(frozen=True)
@@ -33,6 +35,11 @@ class Start:
     at: int
     names_roles: bool
     is_header: bool
+
+    def notes(self, name: str, rows: Sequence[Sequence[str]]) -> tuple[str, ...]:
+        """On the rows above the table."""
+        titles = sum(bool(filled(cells)) for cells in rows[: self.at])
+        return (f"Left out of {name}: the text above row {self.at + 1}, where the table starts.",) if titles else ()
 
 
 def check_width(name: str, columns: int) -> None:
@@ -63,7 +70,8 @@ def find_start(rows: Sequence[Sequence[str]], roles: Sequence[Role]) -> Start | 
     return Start(kept[0], False, not _is_data(first, below))
 
 
-def _shape(cell: str) -> str:
+def shape_of(cell: str) -> str:
+    """Whether it is a number, a code with a digit in it, words, or empty."""
     if _NUMBER.fullmatch(cell):
         return "number"
     return "code" if re.search(r"\d", cell) else "words" if cell else "empty"
@@ -72,15 +80,15 @@ def _shape(cell: str) -> str:
 def _is_data(first: list[str], below: list[list[str]]) -> bool:
     """Whether the row is shaped like those below it, and shows it by a digit or by a value that comes again."""
     counts_up = len(first) > 2 and any(first[1:] == [str(n + at) for at in range(len(first) - 1)] for n in (0, 1))
-    if USER.matches(first[:2]) or ITEM.matches(first[:1]) or (counts_up and _shape(first[0]) != "number"):
+    if USER.matches(first[:2]) or ITEM.matches(first[:1]) or (counts_up and shape_of(first[0]) != "number"):
         return False
     columns = [[row[at] for row in below if at < len(row)] for at in range(len(first))]
     for cell, column in zip(first, columns, strict=True):
-        shapes = set(map(_shape, column))
-        if shapes == {"number"} and _shape(cell) != "number":
+        shapes = set(map(shape_of, column))
+        if shapes == {"number"} and shape_of(cell) != "number":
             return False
-    if below and _shape(first[0]) not in map(_shape, columns[0]):
+    if below and shape_of(first[0]) not in map(shape_of, columns[0]):
         return False
     return any(
-        cell and (_shape(cell) != "words" or cell in column) for cell, column in zip(first[:2], columns, strict=False)
+        cell and (shape_of(cell) != "words" or cell in column) for cell, column in zip(first[:2], columns, strict=False)
     )

@@ -15,7 +15,7 @@ from fairshot.data.catalogue import Column
 from fairshot.data.kinds import Kind
 from fairshot.errors import FairshotError
 from fairshot.models.features.leaks import leaking_columns
-from fairshot.models.features.semantic import embeddings
+from fairshot.models.features.semantic import SentenceModel
 
 _MOST_TOKENS = 2**15
 _BUMPS, _KNOTS = 8, 512
@@ -27,6 +27,7 @@ class Encoder(BaseModel):
 
     `weights` has the rarity of each of the `tokens`, or the quantile of each of a number's `knots`. Vectors have
     `axes`, of which the first is their centre; sentence embeddings also a `model`: a hub's name, or none for a folder.
+    The model's `revision` on the hub and its `fingerprint` keep another from taking its place.
     """
 
     name: str
@@ -37,6 +38,8 @@ class Encoder(BaseModel):
     weights: list[float] = []
     axes: list[list[float]] = []
     model: str | None = None
+    revision: str | None = None
+    fingerprint: list[float] = []
 
     @model_validator(mode="after")
     def _weights_fit(self) -> Self:
@@ -67,7 +70,7 @@ class Encoder(BaseModel):
         return encoder
 
     @classmethod
-    def of_vectors(cls, column: Column, model: str | None = None) -> Encoder:
+    def of_vectors(cls, column: Column, model: SentenceModel | None = None) -> Encoder:
         """The main directions of a column of vectors, or of a text column's sentence embeddings."""
         rows = sample(column.values.is_not_null().arg_true().to_numpy(), _VECTORS_FOR_AXES, 0)
         vectors = _vectors(column, model, rows)
@@ -77,7 +80,9 @@ class Encoder(BaseModel):
             name=column.name,
             kind=column.kind,
             axes=np.vstack([centre, axes]).astype(float).round(7).tolist(),
-            model=model,
+            model=model.name if model else None,
+            revision=model.commit() if model else None,
+            fingerprint=model.fingerprint() if model else [],
         )
 
     def with_model(self, model: str | None) -> Encoder:
@@ -86,12 +91,17 @@ class Encoder(BaseModel):
             return self
         if not (model or self.model):
             raise FairshotError("The policy's sentence model was in a folder. Name it again with --semantic.")
-        return self.model_copy(update={"model": model}) if model else self
+        named = self if model in (None, "", self.model) else self.model_copy(update={"model": model, "revision": None})
+        if self.fingerprint:  # A policy of 0.1.0 has none.
+            SentenceModel(named.model or "", named.revision).require(self.fingerprint)
+        return named
 
     def encode(self, column: Column) -> Sparse:
         """A row of unit length for each item that has any feature."""
         if self.axes:
-            vectors = _vectors(column, self.model, np.arange(len(column.values)))
+            vectors = _vectors(
+                column, SentenceModel(self.model, self.revision) if self.model else None, np.arange(len(column.values))
+            )
             axes = np.array(self.axes, np.float32)
             if vectors.shape[1] != axes.shape[1]:
                 raise FairshotError(
@@ -119,10 +129,10 @@ class Encoder(BaseModel):
         return weights
 
 
-def _vectors(column: Column, model: str | None, rows: Ints) -> Floats:
+def _vectors(column: Column, model: SentenceModel | None, rows: Ints) -> Floats:
     """Zeros where the cell is empty."""
     if model and column.text is not None:
-        return embeddings(model, column.text.gather(rows))
+        return model.embeddings(column.text.gather(rows))
     vectors: Floats = np.nan_to_num(column.values.gather(rows).to_numpy())
     return vectors
 
@@ -165,7 +175,7 @@ def item_features(
     if semantic:
         if not (texts := [column for column in columns if column.kind == "text"]):
             raise FairshotError("--semantic needs a catalogue (--items) with a column of text.")
-        encoders = encoders + [Encoder.of_vectors(column, semantic) for column in texts]
+        encoders = encoders + [Encoder.of_vectors(column, SentenceModel(semantic)) for column in texts]
         used = used + texts
     matrix = encode(encoders, used) if used else None
     if semantic and Path(semantic).exists():  # A policy names no file outside its folder.
