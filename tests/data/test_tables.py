@@ -33,7 +33,7 @@ def rows(source, **options):
         'user_id\titem_id\tname\nu1\t007\t"Weird Al" Y\nu2\tNA\tx\n',
         "user_id;item_id;rating\nu1;007;4,5\nu2;NA;1\nu3;x;0\nu4;x;-1\n",
         "user_id::item_id\nu1::007\nu2::NA\n",
-        '{"userId": "u1", "sku": "007", "more": {"a": 1}}\r\n\n{"sku": "NA", "userId": "u2"}',
+        '{"userId": "u1", "sku": "007", "more": {"a": 7}}\r\n\n{"sku": "NA", "userId": "u2"}',
         gzip.compress(b"user_id,item_id\nu1,007\nu2,NA\n"),
         "user_id\titem_id\nu1\t007\nu2\tNA\n".encode("utf-16"),
         f"user_id,item_id,note\nu1,007,{'x' * 200_000}\nu2,NA,\n",
@@ -96,7 +96,7 @@ def test_other_bad_sources_are_refused(write, tmp_path):
     rounded = pl.DataFrame({"user_id": [2.0**60], "item_id": [1]})
     sources = {
         "No such file": tmp_path / "absent.csv",
-        "Parquet": write("x", "a.parquet"),
+        "Parquet": write(b"PAR1\x15", "a.parquet"),
         "not int": 3,
         "lost digits": rounded,
     }

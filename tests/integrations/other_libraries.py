@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from fairshot import vectors_from
+from fairshot import FairshotError, vectors_from
 
 likes, out = pd.read_csv(sys.argv[1]), Path(sys.argv[2])
 users, items = likes["user_id"].unique(), likes["item_id"].unique()
@@ -35,6 +35,15 @@ def lightfm():
     lists = pd.DataFrame({"user_id": users[rows], "item_id": np.array(list(shelves))[columns], "score": scores})
     lists["rank"] = lists.groupby("user_id")["score"].rank("first", ascending=False).astype(int)
     save("lightfm", vectors_from(model, dataset, item_features=features), lists[lists["rank"] <= 10])
+    with_no_dataset = vectors_from(model, user_ids=users, item_ids=shelves.keys(), item_features=features)
+    save("lightfm-no-dataset", with_no_dataset, lists[lists["rank"] <= 10])
+    refusals = []
+    for options in {"user_ids": users}, {"dataset": dataset}, {"dataset": dataset, "item_features": features[:, 1:]}:
+        try:
+            vectors_from(model, **options)
+        except FairshotError as error:
+            refusals.append(str(error))
+    (out / "lightfm" / "refusals.txt").write_text("\n".join(refusals))
 
 
 def rectools():
@@ -63,9 +72,12 @@ def lenskit():
 
     data = from_interactions_df(likes.assign(rating=np.random.default_rng(0).integers(1, 6, len(likes)).astype(float)))
     for name, scorer in {
-        "lenskit-implicit": ImplicitMFScorer(embedding_size=8, epochs=3, user_embeddings="prefer"),
-        "lenskit-biased": BiasedMFScorer(embedding_size=8, epochs=3, user_embeddings="prefer"),
-        "lenskit-flexmf": FlexMFImplicitScorer(embedding_size=8, epochs=2, user_embeddings="prefer"),
+        "lenskit-implicit": ImplicitMFScorer(embedding_size=8, epochs=3),
+        "lenskit-unkept": ImplicitMFScorer(embedding_size=8, epochs=3, user_embeddings=False),
+        "lenskit-biased": BiasedMFScorer(embedding_size=8, epochs=3),
+        "lenskit-biased-trained": BiasedMFScorer(embedding_size=8, epochs=3, user_embeddings="prefer"),
+        "lenskit-flexmf": FlexMFImplicitScorer(embedding_size=8, epochs=2),
+        "lenskit-flexmf-trained": FlexMFImplicitScorer(embedding_size=8, epochs=2, user_embeddings="prefer"),
     }.items():
         pipeline = topn_pipeline(scorer)
         pipeline.train(data)

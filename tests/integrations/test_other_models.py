@@ -15,7 +15,8 @@ from scipy import sparse
 import fairshot
 from fairshot import FairshotError
 
-MODELS = "lightfm rectools-als rectools-lightfm rectools-svd lenskit-implicit lenskit-biased lenskit-flexmf"
+MODELS = """lightfm lightfm-no-dataset rectools-als rectools-lightfm rectools-svd lenskit-implicit lenskit-unkept
+lenskit-biased lenskit-biased-trained lenskit-flexmf lenskit-flexmf-trained"""
 
 
 @pytest.fixture(scope="module")
@@ -73,6 +74,13 @@ def test_libraries_in_their_own_environment(name, converted, likes):
     vectors = {side: converted / name / f"{side}.jsonl" for side in ("user_vectors", "item_vectors")}
     theirs = pl.read_csv(converted / name / "lists.csv")
     assert_same_lists(fairshot.fit(likes, **vectors, method="none", k=10).recommend(), theirs)
+
+
+def test_lightfms_features_are_never_taken_for_items(converted):
+    alone, without_features, with_others = (converted / "lightfm" / "refusals.txt").read_text().splitlines()
+    assert "could be items or features" in alone
+    assert "Give the same item_features" in without_features
+    assert "Give the matrix that it was fitted with" in with_others
 
 
 def test_euclidean_vectors_rank_the_nearest_item_first():

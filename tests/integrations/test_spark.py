@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import socket
 import sys
 from pathlib import Path
 
@@ -13,6 +14,8 @@ from reference import assert_same_lists
 
 import fairshot
 from fairshot import FairshotError
+from fairshot.data.vectors import read_side
+from fairshot.io.reader import Reader
 
 
 @pytest.fixture(scope="module")
@@ -28,6 +31,12 @@ def session(tmp_path_factory):
         for name, value in (variables | {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_LOCAL_HOSTNAME": "localhost"}).items():
             patch.setenv(name, str(value))
         settings = {"ui.enabled": "false", "sql.shuffle.partitions": 4, "ui.showConsoleProgress": "false"}
+        with socket.create_server(("127.0.0.1", 0)) as free:
+            settings |= {
+                "connect.grpc.binding.address": "127.0.0.1",
+                "connect.grpc.binding.port": free.getsockname()[1],
+            }
+        settings["plugins"] = "org.apache.spark.sql.connect.SparkConnectPlugin"
         builder = pyspark.sql.SparkSession.builder.master("local-cluster[2,1,1024]")
         session = builder.config(map={f"spark.{name}": value for name, value in settings.items()}).getOrCreate()
         yield session
@@ -95,9 +104,61 @@ def test_sparks_own_als_is_taken_as_vectors(session, spark, shop):
     lists = local(spark.fit(frame(session, pairs), model=model, method="none", k=5).recommend(k=5))
     vectors = {f"{side}_vectors": pl.DataFrame(getattr(model, f"{side}Factors").toArrow()) for side in ("user", "item")}
     expected = fairshot.fit(pairs, method="none", k=5, **vectors).recommend()
-    assert_same_lists(lists, expected.with_columns(pl.col("user_id", "item_id").cast(str)))
+    assert_same_lists(lists, expected)
+    assert lists.schema["item_id"] == lists.schema["user_id"] == expected.schema["user_id"] == pl.Int64
     with pytest.raises(FairshotError, match="On Spark the model is"):
         spark.fit(frame(session, pairs), model=model, method="gen")
+
+
+@pytest.fixture
+def connected(session, monkeypatch):
+    """A Spark Connect client of the same cluster."""
+    from pyspark.sql.connect.session import SparkSession
+
+    monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
+    client = SparkSession(f"sc://127.0.0.1:{session.conf.get('spark.connect.grpc.binding.port')}")
+    SparkSession._set_default_and_active_session(client)
+    yield client
+    client.stop()
+
+
+def test_over_spark_connect_an_export_gives_the_local_lists_and_figures(connected, spark, shop, policy):
+    numbered = pl.col("^.*_id$").str.extract(r"(\d+)").cast(pl.Int32)
+    bought = shop.interactions.filter(pl.col("user_id") < "reader-00100").select(numbered, action=pl.lit("buy"), qty=1)
+    changes = (
+        bought[::5].with_columns(qty=-1),
+        bought[1::5].with_columns(pl.col("item_id") // 2, action=pl.lit("view")),
+        bought[:3].with_columns(user_id=None),
+    )
+    export = pl.concat([bought, *changes], how="vertical_relaxed").cast({"item_id": pl.Decimal(12, 2)})
+    orders = frame(connected, export)
+    options = {"items": shop.items.with_columns(numbered), "method": "none", "k": 5}
+    with pytest.raises(FairshotError, match="action has the values buy, view"):
+        spark.fit(orders, **options)
+    fitted = spark.fit(orders, like="buy", **options)
+    expected = fairshot.fit(export, like="buy", **options)
+    lists = local(fitted.recommend())
+    assert_same_lists(lists, expected.recommend(), 1e-3)
+    assert lists.schema["user_id"] == lists.schema["item_id"] == expected.recommend().schema["item_id"] == pl.Int64
+    assert "3 rows with no customer" in " ".join(fitted.local.summary.read)
+
+    ranks = bought.with_columns(rank=pl.int_range(1, pl.len() + 1).over("user_id")).drop("action")
+    found = spark.audit(frame(connected, ranks), truth=orders, like="buy")
+    assert dict(found) == pytest.approx(dict(fairshot.audit(ranks, truth=export, like="buy")))
+    assert "Columns of The lists table that are not used: qty." in found.notes
+    assert_same_lists(local(spark.distribute(policy, connected).recommend()), policy.recommend())
+
+
+def test_spark_mls_vectors_are_read_in_a_frame_and_from_its_parquet(session, tmp_path):
+    from pyspark.ml.linalg import Vectors
+
+    from fairshot.integrations.spark import frames
+
+    vectors = session.createDataFrame([(1, Vectors.dense(1, 2)), (2, Vectors.sparse(2, [1], [5]))], ["id", "features"])
+    vectors.coalesce(1).write.parquet(str(tmp_path / "vectors"))
+    reader = Reader()
+    for source in tmp_path / "vectors", frames.collected(frames.vectors(reader, vectors, reader.item)):
+        assert read_side(reader, source, reader.item).values.tolist() == [[1, 2], [0, 5]]
 
 
 def test_a_worker_killed_part_way_changes_no_list(session, spark, policy, tmp_path):

@@ -5,11 +5,12 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit
+from typer import Argument
 
 from fairshot.cli import options as shared
 from fairshot.cli.options import ReadingFlags, with_options
 from fairshot.cli.plain import printable
+from fairshot.errors import FairshotError
 
 
 @with_options(ReadingFlags)
@@ -38,12 +39,11 @@ def inspect(
             rows = [list(row) for row in parts.items()]
             show(tables=[TextTable(titles[keyword], ["Column", "Taken for"], rows)] if rows else [])
         show(["", *found.notes])
-        show(["", *found.problems] if found.problems else [])
         if found.command:
-            # Not wrapped, so that it can be copied.
-            print(f"\n{'Once that is settled, run' if found.problems else 'Next, run'}:\n{printable(found.command)}")
+            lead = "Once the problem below is settled, run:" if found.problems else "Next, run:"
+            print("", lead, printable(found.command), sep="\n")  # Not wrapped, so that it can be copied.
     if found.problems:
-        raise Exit(1)
+        raise FairshotError("\n".join(found.problems))
 
 
 COMMANDS = (inspect,)

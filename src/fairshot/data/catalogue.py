@@ -6,6 +6,7 @@ from typing import cast, get_args
 
 import polars as pl
 
+from fairshot.arrays import Flags
 from fairshot.data.catalogue_rows import CatalogueRows
 from fairshot.data.ids import Vocabulary
 from fairshot.data.kinds import Kind, as_text, entries, kind_of, list_separator, values_of
@@ -36,6 +37,7 @@ class Catalogue:
     ids: pl.Series
     kinds: Mapping[str, Kind]  # Those that the user set, by column.
     left_out: frozenset[str]
+    off_sale: pl.Series  # The ids of drafts and the like. They have no row here, but another input may have them.
 
     @property
     def name(self) -> str:
@@ -87,6 +89,10 @@ class Catalogue:
         found = [name for name in TITLE.matches(frame.columns) if not frame[name].dtype.is_nested()]
         return self._aligned(frame[self.table.use(found[0], TITLE.name)].cast(pl.String), items) if found else None
 
+    def are_off_sale(self, items: Vocabulary) -> Flags:
+        """Which of `items` may not be listed."""
+        return Vocabulary.of(self.off_sale).rows(items.ids) >= 0
+
     def _aligned(self, values: pl.Series, items: Vocabulary) -> pl.Series:
         return values.gather(pl.Series(Vocabulary(self.ids).rows(items.ids)).replace(-1, None))
 
@@ -98,7 +104,7 @@ def read_catalogue(reader: Reader, source: Source, known: pl.Series | None = Non
 
 def catalogue_of(reader: Reader, rows: CatalogueRows, known: pl.Series | None) -> Catalogue:
     """The second half of `read_catalogue`. A row may be repeated, but an item may not have two different rows."""
-    table = rows.items(reader, known)
+    table, off_sale = rows.items(reader, known)
     ids = table.ids(reader.item)
     id_column = table.column(reader.item)
     kept = ids.is_first_distinct()
@@ -110,7 +116,7 @@ def catalogue_of(reader: Reader, rows: CatalogueRows, known: pl.Series | None) -
     order = ids.arg_sort()
     kinds = _set_kinds(reader, table)
     left_out = table.ignored | {id_column} | (rows.administrative() - kinds.keys())
-    return Catalogue(table.taking(order), id_column, ids[order], kinds, left_out)
+    return Catalogue(table.taking(order), id_column, ids[order], kinds, left_out, off_sale)
 
 
 def _set_kinds(reader: Reader, table: Table) -> dict[str, Kind]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import polars as pl
 
+from fairshot.data.ids import unjoined
 from fairshot.errors import FairshotError
 from fairshot.io.cells import NO, as_labels
 from fairshot.io.headers import ITEM, plain
@@ -66,18 +67,21 @@ class CatalogueRows:
         columns = self.table.frame.columns if self.of_a_shop else []
         return frozenset(column for column in columns if _ADMINISTRATIVE.search(plain(column)))
 
-    def items(self, reader: Reader, known: pl.Series | None) -> Table:
-        """The rows that are items, with the id column chosen by the ids that are `known` from another input."""
+    def items(self, reader: Reader, known: pl.Series | None) -> tuple[Table, pl.Series]:
+        """The rows that are items, and the ids of those not on sale. Ids that are `known` choose the id column."""
         known = None if known is None else known.unique()
         column = self.id_columns[0] if len(self.id_columns) == 1 else self._best_column(known)
         if len(self.id_columns) > 1:
             reader.remember(self.table.scope, "item_column", [column])
         table = replace(self.table, chosen={**self.table.chosen, ITEM.name: (column,)})
+        if len(self.id_columns) == 1:
+            table.note_ids(reader.item.or_bare_id())
         if not self.of_a_shop:
-            return table
+            return table, pl.Series(dtype=pl.String)
         if woocommerce.is_products(table):
             table = woocommerce.at_one_level(table, column, known)
         table = table.without(table.empty(ITEM), f"with no {column}, such as those of further images")
+        everything = table.ids(ITEM)
         for header in "Status", "Published", "Published on online store":
             if (status := table.spelled(header)) and status not in table.ignored:
                 hidden = as_labels(table.frame[table.use(status, "whether it is on sale")]).is_in(_NOT_ON_SALE)
@@ -88,7 +92,7 @@ class CatalogueRows:
                 f"{table.name} has no product that is on sale and has a {column}. Name another id with --item-column, "
                 "or keep drafts with --ignore-column Status or --ignore-column Published."
             )
-        return table
+        return table, unjoined(everything.unique(), table.ids(ITEM))
 
     def _best_column(self, known: pl.Series | None) -> str:
         name = self.table.name

@@ -93,8 +93,11 @@ def unjoined(ids: pl.Series, other_ids: pl.Series) -> pl.Series:
 def near_misses(ids: pl.Series, other_ids: pl.Series) -> list[NearMiss]:
     """Each way in which some of the distinct `ids` only just fail to join the others."""
     missing = unjoined(ids, other_ids)
+    if missing.is_empty():
+        return []
+    other_ids = unjoined(other_ids.unique(), ids).sort()
     misses = []
-    for difference, folded in _DIFFERENCES.items() if len(missing) else ():
+    for difference, folded in _DIFFERENCES.items():
         rows = join_ids(folded(missing), folded(other_ids))
         if len(found := np.flatnonzero(rows >= 0)):
             first = int(found[0])
@@ -107,13 +110,12 @@ def join_hints(name: str, side: str, ids: pl.Series, other_ids: pl.Series, *, en
 
     Users' ids are not shown, as policies and reports keep the notes.
     """
-    other_ids = other_ids.unique().sort()
     opening = f"Some {side} ids of {name} do not join"
     notes = [f"{opening}: {miss.text(with_ids=side == 'item')}" for miss in near_misses(ids, other_ids)]
     if encoded:
         ours, theirs = (
             missing.filter(missing.str.contains(r"[^\x00-\x7f]"))
-            for missing in (unjoined(ids, other_ids), unjoined(other_ids, ids))
+            for missing in (unjoined(ids, other_ids), unjoined(other_ids.unique().sort(), ids))
         )
         if len(ours) and len(theirs):
             shown = [", ".join(map(repr, some.head(3))) for some in (ours, theirs)]

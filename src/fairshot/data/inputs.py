@@ -83,7 +83,8 @@ def read_inputs(
         known = dict(scores.known)
     tables = _read_tables(reader, sources, known, timed=not timing.ignore_time)
     in_use = {side: pl.concat(table.known[side] for table in tables) for side in ("user", "item")}
-    catalogue = catalogue_of(reader, rows, in_use["item"]) if rows else None
+    item_ids = pl.concat([in_use["item"], known["item"]]) if sides or scores else in_use["item"]
+    catalogue = catalogue_of(reader, rows, item_ids) if rows else None
     reader.check()
     # The name and the ids of the input that says which users, and which items, can be scored.
     scorable = {"item": (catalogue.name, catalogue.ids)} if catalogue else {}
@@ -238,8 +239,8 @@ def _columns(catalogue: Catalogue, items: Vocabulary, listed_column: str | None)
 def item_facts(
     catalogue: Catalogue | None, items: Vocabulary, provider: str | None, quality: str | None
 ) -> pl.DataFrame:
-    """The `facts` of a data set in which no item is retired."""
-    facts = {"retired": pl.Series(np.zeros(len(items), bool))}
+    """The `facts` of a data set in which only the items that are not on sale are retired."""
+    facts = {"retired": pl.Series(catalogue.are_off_sale(items) if catalogue else np.zeros(len(items), bool))}
     if catalogue and provider:
         facts["providers"] = catalogue.providers(provider, items)
     if catalogue and quality:

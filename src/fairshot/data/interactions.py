@@ -157,6 +157,7 @@ def _usable_rows(reader: Reader, table: Table, rule: LikeRule) -> Table:
 
 def _judged(reader: Reader, whole: Table, known: Known | None) -> tuple[Table, Pairs]:
     """The rows that are used, and their pairs. One that is no like was still seen, and has no value above 0."""
+    whole.note_ids(reader.user, reader.item)
     ids = whole.column(reader.user), whole.column(reader.item)
     rule = like_rule(reader, whole, partial(profile_of, whole, ids))
     table = _usable_rows(reader, whole, rule)

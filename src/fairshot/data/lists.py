@@ -36,6 +36,7 @@ class Lists:
 def read_lists(reader: Reader, source: Source, known: Known | None = None) -> Lists:
     """Read lists from any system. The order comes from the ranks, else from the arrays, else from the scores."""
     table = reader.read(source, "lists", reader.user, reader.item, third=RANK, known=known)
+    table.note_ids(reader.user, reader.item)
     user_ids = table.coded(reader.user)
     item_ids = table.coded(reader.item)
     users = Vocabulary(user_ids.ids)

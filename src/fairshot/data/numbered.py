@@ -41,7 +41,7 @@ def lined_up(vectors: Vectors, side: str, ids: pl.Series, notes: list[str]) -> V
         return vectors
     rows = len(vectors.ids)
     if rows > 1 and not vectors.values[0].any():
-        notes.append(f"Left out row 0 of {vectors.name} as padding: it is all zeros, and no input has a {side} 0.")
+        notes.append(f"Left out row 0 of {vectors.name} as padding: it is all zeros, and no input has {side} 0.")
         return replace(vectors, ids=vectors.ids[1:], values=vectors.values[1:])
     if numbers.max() == rows:
         raise FairshotError(
@@ -50,7 +50,7 @@ def lined_up(vectors: Vectors, side: str, ids: pl.Series, notes: list[str]) -> V
         )
     if numbers.min() == 1:
         notes.append(
-            f"No input has a {side} 0, so row 0 of {vectors.name} is taken for a new one. "
+            f"No input has {side} 0, so row 0 of {vectors.name} is taken for a new one. "
             f"If it is padding, set it to zeros. If it is {side} 1, put a row of zeros before it."
         )
     return vectors

@@ -87,7 +87,7 @@ class Usage:
 class Reader:
     """Reads the tables of one job, and keeps `notes` on what it found in them. Call `finish` when all is read.
 
-    Unless `strict`, an option need not fit any of the tables.
+    One that is not `strict` follows another: an option need fit none of its tables, and the catalogue is accounted for.
     """
 
     def __init__(self, *headers: str | None, strict: bool = True, **reading: Unpack[Reading]) -> None:
@@ -127,9 +127,9 @@ class Reader:
         if values and scope.label in _READ_LIKE.values():
             self.remembered.setdefault(scope.label, {})[option] = list(values)
 
-    def values(self, option: str, scope: Scope) -> list[str]:
-        """The values of an option for one input: those given for it, else for all, else those of the fit."""
-        return list(self._applying(option, scope).values()) or self._from_fit(option, scope)
+    def values(self, option: str, scope: Scope) -> dict[str, str]:
+        """An option's values for one input, by their entries: those given for it, else for all, else the fit's."""
+        return self._applying(option, scope) or {value: value for value in self._from_fit(option, scope)}
 
     def _applying(self, option: str, scope: Scope) -> dict[str, str]:
         choices = self.choices[option]
@@ -240,7 +240,7 @@ class Reader:
         self.check()
         for usage in self.usage:
             note = f"Columns of {usage.name} that are not used: {listed(usage.unused, 100)}."
-            if usage.unused and note not in self.notes:
+            if usage.unused and note not in self.notes and (self._strict or usage.label != "items"):
                 self.notes.append(note)
 
 

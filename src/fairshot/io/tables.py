@@ -71,6 +71,16 @@ class Table:
         self.used[column] = self.used.get(column) or part
         return column
 
+    def note_ids(self, *roles: Role) -> None:
+        """Say which columns hold the ids, unless their headers leave no doubt."""
+        taken = {role.name: self.column(role) for role in roles}
+        spellings = {spelling for role in roles for tier in role.spellings for spelling in tier}
+        could_be = sum(plain(column) in spellings for column in self.frame.columns)
+        usual = all(plain(column) == f"{name}id" for name, column in taken.items())
+        if not self.headerless and self.places is None and (could_be > len(roles) or not usual):
+            parts = " and ".join(f"{column} as the {name}" for name, column in taken.items())
+            self.notes.append(f"In {self.name}, took {parts}.")
+
     def _columns_are(self) -> str:
         return f"Its columns are: {listed(self.frame.columns)}."
 

@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from fairshot.data.likes.profiles import Cell, Profile
 from fairshot.errors import FairshotError
@@ -24,7 +24,7 @@ _BAD = r"view|pageview|pv|impression|shown|seen|skipp?|dislike|remove|refund|ret
 _GOOD_VALUE, _BAD_VALUE = (re.compile(rf"(^|[\W_])({words})(s|e?d)?($|[\W_])") for words in (_GOOD, _BAD))
 _LONGEST_EVENT = 30
 _MOST_STEPS = 10
-_VALUES_SHOWN = 12
+VALUES_SHOWN = 12
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def doubt_about(column: str, profile: Profile, *, has_returns: bool) -> Doubt | 
     """Why a column that nothing uses may matter. Where quantities show the returns, other negative numbers do not."""
     header = plain(column)
     if _may_be_events(header, profile):
-        values = listed([value or "(empty)" for value in profile.values], _VALUES_SHOWN)
+        values = listed([value or "(empty)" for value in profile.values], VALUES_SHOWN)
         return Doubt(column, f"has the values {values}", ("--event-column", column, "--like", "VALUE"))
     if _RATING_HEADER.search(header) and (profile.has(Cell.ZERO) or profile.has(Cell.NEGATIVE)):
         if profile.has(Cell.POSITIVE):
@@ -89,6 +89,13 @@ def _may_be_events(header: str, profile: Profile) -> bool:
 
 def uncertain(name: str, doubts: list[Doubt], ignoring: list[str]) -> UncertainError:
     """The error that names each such column and its options. `ignoring` are their names for `--ignore-column`."""
+    if sum("--like" in doubt.options for doubt in doubts) > 1:  # Each has values of its own.
+        doubts = [
+            replace(
+                doubt, options=tuple(f"{doubt.column}={word}" if word == "VALUE" else word for word in doubt.options)
+            )
+            for doubt in doubts
+        ]
     lines = [f"{name} has {'columns' if len(doubts) > 1 else 'a column'} that could change what counts as a like."]
     for doubt, header in zip(doubts, ignoring, strict=True):
         lines.append(

@@ -18,7 +18,7 @@ _FEWEST_ROWS = 5
 
 def guest_labels(reader: Reader, table: Table) -> list[str]:
     """The ids of `--guest-id`, as `as_labels` writes them."""
-    given = reader.values("guest_id", table.scope)
+    given = list(reader.values("guest_id", table.scope).values())
     reader.remember(table.scope, "guest_id", given)
     return as_labels(pl.Series(given, dtype=pl.String)).to_list()
 

@@ -1,12 +1,12 @@
 """Which columns of a table say what a like is."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 
 import polars as pl
 
-from fairshot.data.likes.doubts import Doubt, doubt_about, uncertain
+from fairshot.data.likes.doubts import VALUES_SHOWN, Doubt, doubt_about, uncertain
 from fairshot.data.likes.profiles import Cell, Profile
 from fairshot.errors import FairshotError
 from fairshot.io.cells import NO, YES, as_labels
@@ -25,6 +25,7 @@ class LikeRule:
     """A like has one of these labels in each column of `events`, passes any rating, and has not been returned."""
 
     events: Mapping[str, frozenset[str]]
+    other_events: Sequence[str]  # The labels that are no likes, to be shown.
     rating: str | None
     quantity: str | None
     min_rating: float | None
@@ -34,7 +35,8 @@ class LikeRule:
         notes = []
         if self.events:
             events = " and ".join(f"{column} is {_either(labels)}" for column, labels in self.events.items())
-            notes.append(f"In {name}, a like is a row whose {events}: {passing:,} of {rows:,} rows.")
+            others = f" The others have: {_values(self.other_events)}." if self.other_events else ""
+            notes.append(f"In {name}, a like is a row whose {events}: {passing:,} of {rows:,} rows.{others}")
         if self.rating:
             enough = "above 0" if self.min_rating is None else f"{self.min_rating:g} or more"
             notes.append(f"In {name}, a like is a row whose {self.rating} is {enough}.")
@@ -52,7 +54,7 @@ class LikeRule:
 
 
 def _either(labels: frozenset[str]) -> str:
-    return " or ".join(label or "empty" for label in sorted(labels)) or "one of --like"
+    return " or ".join(label or "empty" for label in sorted(labels)) or "a value of --like"
 
 
 def like_rule(reader: Reader, table: Table, profile_of: Profiles) -> LikeRule:
@@ -77,7 +79,9 @@ def like_rule(reader: Reader, table: Table, profile_of: Profiles) -> LikeRule:
     for column in events:
         table.use(column, "event")
     _check_min_rating(reader, table, rating)
-    return LikeRule(events, rating, quantity, reader.min_rating)
+    worded = [column for column, labels in events.items() if not profiles(column).is_flag and labels != {""}]
+    others = [label for column in worded for label in profiles(column).values if label not in events[column]]
+    return LikeRule(events, others, rating, quantity, reader.min_rating)
 
 
 def _doubts(columns: list[str], profiles: Profiles, quantity: str | None) -> list[Doubt]:
@@ -86,55 +90,56 @@ def _doubts(columns: list[str], profiles: Profiles, quantity: str | None) -> lis
 
 
 def _named_events(reader: Reader, table: Table, free: list[str], profiles: Profiles) -> dict[str, frozenset[str]]:
-    """By `--event-column` and `--like`. With the second alone, the column is the only one that has such a value."""
-    headers = reader.values("event_column", table.scope)
-    given = reader.values("like", table.scope)
-    likes = set(as_labels(pl.Series([value.strip() for value in given], dtype=pl.String)))
+    """By `--event-column` and `--like`. With the second alone, the columns are those in doubt that have its values."""
+    headers = reader.values("event_column", table.scope).values()
+    likes = reader.values("like", table.scope)
     columns = [column for column in map(table.spelled, headers) if column]
     if likes and not headers:
-        columns = [doubt.column for doubt in _doubts(free, profiles, None) if _among(likes, profiles(doubt.column))]
+        doubted = [doubt.column for doubt in _doubts(free, profiles, None)]
+        columns = [column for column in doubted if any(_labels(like, column, profiles) for like in likes.values())]
         columns = columns if len(columns) == 1 else []
+    found = {entry: {column: _labels(like, column, profiles) for column in columns} for entry, like in likes.items()}
+    quiet_day = bool(columns) and table.scope.label == "feedback"  # It may lack a value, as a whole log would not.
+    for entry in (entry for entry in reader.choices["like"].entries if entry in found):
+        fitting = quiet_day or any(found[entry].values())
+        reader.fits(f"like {entry}", None if fitting else _no_such(table, likes[entry], columns, profiles))
     if not columns:
-        if reader.choices["like"].applying(table.scope):
-            reader.fits("like", "--like fits no column. Name the column of its values with --event-column.")
         return {}
     if not likes:
         raise FairshotError(
             f"Say with --like which values of {columns[0]} in {table.name} are likes. "
-            f"It has: {_values(profiles(columns[0]))}."
+            f"It has: {_values(profiles(columns[0]).values)}."
         )
-    reader.fits("like", None)
     reader.remember(table.scope, "event_column", columns)
-    reader.remember(table.scope, "like", given)
-    for like in likes:
-        _check_like(reader, table, like, {column: profiles(column) for column in columns})
-    # Of a column with many values, only some are known here.
-    return {column: _among(likes, profiles(column), everything=profiles(column).many) for column in columns}
+    reader.remember(table.scope, "like", list(likes.values()))
+    return {column: frozenset[str]().union(*(labels[column] for labels in found.values())) for column in columns}
 
 
-def _among(likes: set[str], profile: Profile, *, everything: bool = False) -> frozenset[str]:
-    """The column's labels that are likes. Yes has several spellings, and so has no, of which an empty cell is one."""
-    wanted = set(likes)
+def _labels(like: str, column: str, profiles: Profiles) -> frozenset[str]:
+    """The labels of a column that a value of `--like` means. `COLUMN=VALUE` is for that column alone.
+
+    Yes has several spellings, and so has no, of which an empty cell is one.
+    """
+    profile = profiles(column)
+    header, equals, value = like.partition("=")
+    label = as_labels(pl.Series([(value if equals and plain(header) == plain(column) else like).strip()]))[0]
+    wanted = {label}
     for spellings in YES, NO | {""}:
-        wanted |= spellings if likes & spellings and (profile.is_flag or likes & {"0", ""} & spellings) else set()
-    return frozenset(wanted if everything else wanted.intersection(profile.values))
+        if label in spellings and (profile.is_flag or label in ("0", "")):
+            wanted |= spellings
+    # Of a column with many values, the profile has only some.
+    return frozenset(wanted if profile.many and "=" not in label else wanted.intersection(profile.values))
 
 
-def _values(profile: Profile) -> str:
-    return listed([value or "(empty)" for value in profile.values])
+def _values(labels: Sequence[str]) -> str:
+    return listed([label or "(empty)" for label in labels], VALUES_SHOWN)
 
 
-def _check_like(reader: Reader, table: Table, like: str, profiles: Mapping[str, Profile]) -> None:
-    """A value that no row has may be a slip. A quiet day's feedback may simply lack it."""
-    if any(profile.many or _among({like}, profile) for profile in profiles.values()):
-        reader.fits(f"like {like}", None)
-        return
-    found = "; ".join(f"{column} has {_values(profile)}" for column, profile in profiles.items())
-    problem = f"No row of {table.name} has the value {like!r} of --like: {found}."
-    if table.scope.label != "feedback":
-        reader.fits(f"like {like}", problem)
-    elif table.frame.height:
-        table.notes.append(problem)
+def _no_such(table: Table, like: str, columns: list[str], profiles: Profiles) -> str:
+    if not columns:
+        return f"--like {like} fits no one column. Name the column of that value with --event-column."
+    found = "; ".join(f"{column} has {_values(profiles(column).values)}" for column in columns)
+    return f"No row of {table.name} has the value {like!r} of --like: {found}."
 
 
 def _certain_events(table: Table, free: list[str], profiles: Profiles) -> dict[str, frozenset[str]]:

@@ -16,11 +16,16 @@ def looks_like_ratings(cells: pl.Series) -> bool:
 
 def read_user_lines(text: str) -> Grid | None:
     """A column of users and one of lists of items, if the first lines differ in length and have ids alone."""
-    head = [line.strip() for line in text[:_HEAD_CHARACTERS].splitlines()[:HEAD_ROWS] if line.strip()]
+    head = [line.strip(" ") for line in text[:_HEAD_CHARACTERS].splitlines()[:HEAD_ROWS] if line.strip()]
     separators = [separator for separator in _SEPARATORS if any(separator in line for line in head)]
-    if len(separators) != 1 or not _are_user_lines([list(filter(None, line.split(separators[0]))) for line in head]):
+    # A table with empty cells has as many separators in each line.
+    if len(separators) != 1 or len({line.count(separators[0]) for line in head}) < 2:
+        return None
+    if not _are_user_lines([list(filter(None, line.split(separators[0]))) for line in head]):
         return None
     cells = pl.Series(text.splitlines()).str.extract_all(r"[^\s,;]+")
+    if cells.list.first().drop_nulls().is_duplicated().any():
+        return None
     return Grid(None, pl.DataFrame({"user": cells.list.first(), "items": cells.list.slice(1)}), delimited=True)
 
 

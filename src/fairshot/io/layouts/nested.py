@@ -11,6 +11,7 @@ from fairshot.io.headers import Role, listed
 from fairshot.io.tables import Table
 
 _ENTRY = r"""'[^']*'|"[^"]*"|[^\s,\[\]]+"""
+_ROWS_SAMPLED = 100
 _ARRAY_NAMES = "items", "itemids", "products", "productids", "skus", "recommendeditems", "recommendations", "id"
 
 
@@ -25,7 +26,7 @@ def flattened(table: Table, user: Role, item: Role) -> Table:
         if not table.find(role) and (column := _by_last_name(table.frame.columns, role)):
             table = _choosing(table, role, column)
     if not table.find(item):
-        table = _with_item_array(table, item)
+        table = _with_item_array(table, user, item)
     column = table.find(item)
     return _exploded(table, column) if column and table.frame[column].dtype == pl.List else table
 
@@ -57,13 +58,14 @@ def _choosing(table: Table, role: Role, column: str) -> Table:
     return replace(table, chosen={**table.chosen, role.name: (column,)})
 
 
-def _with_item_array(table: Table, item: Role) -> Table:
-    """Choose the array that is named like items. A CSV file has it as text."""
-    arrays = [cells.name for cells in table.frame if cells.count() and (cells.dtype == pl.List or _is_array(cells))]
+def _with_item_array(table: Table, user: Role, item: Role) -> Table:
+    """Choose the array that is named like items, or is all that a user's row has. A CSV file has it as text."""
+    others = [cells for cells in table.frame if cells.count() and cells.name != table.find(user)]
+    arrays = [cells.name for cells in others if _is_array(cells) and not _has_fractions(cells)]
     column = _by_last_name(arrays, Role(item.name, tuple((name,) for name in _ARRAY_NAMES)))
     if column is None and len(arrays) > 1:
         raise FairshotError(f"{table.name} has several arrays: {listed(arrays)}. Name the items' with {item.option}.")
-    if not arrays:
+    if column is None and not (arrays and all(map(_is_array, others))):
         return table
     cells = table.frame[column or arrays[0]]
     if cells.dtype == pl.String:
@@ -72,7 +74,15 @@ def _with_item_array(table: Table, item: Role) -> Table:
 
 
 def _is_array(cells: pl.Series) -> bool:
-    return cells.dtype == pl.String and (cells.str.starts_with("[") & cells.str.ends_with("]")).all()
+    if cells.dtype == pl.String:
+        return (cells.str.starts_with("[") & cells.str.ends_with("]")).all()
+    return cells.dtype == pl.List
+
+
+def _has_fractions(cells: pl.Series) -> bool:
+    """Whether the arrays are scores or vectors."""
+    entries = cells.head(_ROWS_SAMPLED).explode() if cells.dtype == pl.List else cells.head(_ROWS_SAMPLED)
+    return entries.dtype.is_nested() or entries.cast(pl.String).str.contains(r"(^|[\[ ])-?\d*\.\d*[1-9]").any()
 
 
 def _exploded(table: Table, column: str) -> Table:
