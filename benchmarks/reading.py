@@ -16,8 +16,7 @@ import polars as pl
 
 READ = """
 import sys, time
-from fairshot.data.interactions import read_interactions
-from fairshot.io.reader import Reader
+from fairshot.data.interactions import Reader, read_interactions
 start = time.process_time(), time.perf_counter()
 reader = Reader()
 read_interactions(reader, sys.argv[1], "interactions")

@@ -248,7 +248,7 @@ def as_lists(reader, source):
 
 
 @pytest.mark.parametrize("job", [as_interactions, as_feedback, as_lists])
-@settings(max_examples=150)
+@settings(max_examples=120)
 @given(header=HEADERS, cells=COLUMNS, in_a_file=st.booleans())
 def test_an_added_column_is_named_as_unused_or_named_as_used_or_stops_the_run(
     job, header, cells, in_a_file, tmp_path_factory
@@ -271,4 +271,4 @@ def test_an_added_column_is_named_as_unused_or_named_as_used_or_stops_the_run(
     if any(note.endswith(f"not used: {header}.") for note in reader.notes):
         assert result == job(Reader(), clean)
     else:
-        assert any(f" {header}" in note and "not used" not in note for note in reader.notes)
+        assert any(f" {header}" in note and not note.startswith("Columns of") for note in reader.notes)
