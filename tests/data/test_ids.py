@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 
 from fairshot.data.ids import Vocabulary
 from fairshot.data.lists import read_lists
+from fairshot.io.id_columns import Coded
 from fairshot.io.output import write_table
 from fairshot.io.reader import Reader
 
@@ -40,3 +41,13 @@ def test_any_ids_survive_a_round_trip(suffix, ids, tmp_path_factory):
     read = read_lists(Reader(), path)
     assert read.users.ids.gather(read.user_rows).to_list() == ids
     assert read.items.ids.gather(read.item_rows).to_list() == ids[::-1]
+
+
+@given(
+    st.lists(st.lists(IDS, min_size=1), min_size=1) | st.lists(st.lists(st.integers(-9, 99), min_size=1), min_size=1)
+)
+def test_a_column_in_any_chunks_is_coded_by_its_sorted_ids(chunks):
+    cells = pl.concat([pl.Series(chunk) for chunk in chunks], rechunk=False)
+    coded = Coded.of(cells)
+    assert coded.ids.to_list() == cells.cast(pl.String).unique().sort().to_list()
+    assert coded.ids.gather(coded.codes).to_list() == cells.cast(pl.String).to_list()
