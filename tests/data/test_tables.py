@@ -84,6 +84,7 @@ def test_options_name_other_columns_and_say_what_a_like_is(write):
         (b"\x1f\x8b\x08", ""),
         ("user_id,item_id\na,b\nTotal,1\n", "row 3, column user_id: 'Total' looks like a footer"),
         (b"user_id,item_id\na,caf\xe9\n", "row 2, is not UTF-8"),
+        ('[{"user_id": "a", "item_id": "b"}]', "one JSON array"),
         (b"PK\x03\x04", "workbook"),
     ],
 )

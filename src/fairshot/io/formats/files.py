@@ -49,6 +49,8 @@ def read_file(path: Path, roles: Sequence[Role], encoding: str) -> Grid:
     del data
     if re.match(r'\s*\{\s*"', text):
         return read_json_lines(text, str(path), nested=len(roles) > 1)
+    if re.match(r'\s*\[\s*\{\s*"', text):
+        raise FairshotError(f"{path} is one JSON array. Write it as JSON lines, an object a line: jq -c '.[]' does.")
     return read_delimited(text, str(path), roles)
 
 
