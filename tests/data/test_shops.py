@@ -65,6 +65,12 @@ def test_a_financial_status_that_is_not_known_stops_the_run(write):
         fit_inputs(Reader(), write(ORDERS.replace("pending", "disputed")))
 
 
+def test_a_column_that_is_not_shopifys_own_is_judged_as_any_other(write):
+    orders = pl.read_csv(write(ORDERS), infer_schema=False).with_columns(sent_back=pl.int_range(pl.len()) % 2)
+    with pytest.raises(FairshotError, match="sent_back has the values 0, 1"):
+        fit_inputs(Reader(), orders)
+
+
 def test_a_draft_that_has_a_vector_is_retired(write):
     users = pl.DataFrame({"user_id": ["eve@example.org"], "x": [1.0]})
     items = pl.DataFrame({"item_id": ["1001", "CUP-R", "POT"], "x": [1.0, 2.0, 3.0]})

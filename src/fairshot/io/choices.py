@@ -40,7 +40,7 @@ def entries_of(given: Choice) -> list[str]:
     return list(map(str, given)) if isinstance(given, Iterable) and not isinstance(given, str) else [str(given)]
 
 
-class Choices:
+class Entries:
     """The entries of one option, and which of them an input has borne out."""
 
     def __init__(self, given: Choice) -> None:

@@ -12,7 +12,7 @@ from narwhals.typing import IntoDataFrame
 from scipy import sparse
 
 from fairshot.errors import FairshotError, unknown
-from fairshot.io.choices import Choice, Choices, Scope, entries_of
+from fairshot.io.choices import Choice, Entries, Scope, entries_of
 from fairshot.io.formats.files import read_file
 from fairshot.io.frames import read_frame
 from fairshot.io.headerless import Known, with_headers
@@ -96,7 +96,7 @@ class Reader:
         given: dict[str, Any] = dict.fromkeys(Reading.__annotations__) | dict(zip(_ROLES, headers, strict=False))
         given |= reading
         self.min_rating: float | None = given.pop("min_rating")
-        self.choices = {option: Choices(value) for option, value in given.items()}
+        self.choices = {option: Entries(value) for option, value in given.items()}
         self.user, self.item, self.value, self.time = (
             role.named(*filter(None, self.choices[f"{role.name}_column"].entries)) for role in (USER, ITEM, VALUE, TIME)
         )

@@ -63,15 +63,11 @@ def like_rule(reader: Reader, table: Table, profile_of: Profiles) -> LikeRule:
     rating, quantity = (table.find(role) and table.column(role) for role in (reader.value, QUANTITY))
     spoken_for = {*table.used, *table.ignored, table.find(reader.time)}
     free = [column for column in table.frame.columns if column not in spoken_for]
-    of_shopify = bool(shopify.order_key(table))
     events = _named_events(reader, table, free, profiles)
-    if of_shopify:
+    if shopify.order_key(table):
         events = _shopify_events(table, free, profiles) | events
-        free = [column for column in free if plain(column) == "financialstatus"]  # Its other columns are known.
-    elif events:
-        free = [column for column in free if plain(column) not in _CERTAIN]
-    else:
-        events = _certain_events(table, free, profiles)
+        free = [column for column in free if not shopify.OTHER_COLUMNS.match(plain(column))]
+    events |= _certain_events([column for column in free if column not in events], profiles)
     if doubts := _doubts([column for column in free if column not in events], profiles, quantity):
         taken = {plain(header) for header in reader.choices["ignore_column"].entries}
         names = [f"{table.scope.label}=" * (plain(doubt.column) in taken) + doubt.column for doubt in doubts]
@@ -142,7 +138,7 @@ def _no_such(table: Table, like: str, columns: list[str], profiles: Profiles) ->
     return f"No row of {table.name} has the value {like!r} of --like: {found}."
 
 
-def _certain_events(table: Table, free: list[str], profiles: Profiles) -> dict[str, frozenset[str]]:
+def _certain_events(free: list[str], profiles: Profiles) -> dict[str, frozenset[str]]:
     certain = [column for column in free if plain(column) in _CERTAIN and profiles(column).is_flag]
     # An empty cell could be a no, or a row that is not known yet.
     if len(certain) != 1 or "" in profiles(certain[0]).values:

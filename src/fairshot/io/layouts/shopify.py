@@ -1,5 +1,6 @@
 """Shopify's exports. An order or a product has several rows, and only the first has all its cells."""
 
+import re
 from dataclasses import replace
 
 import polars as pl
@@ -10,6 +11,11 @@ from fairshot.io.tables import Table
 # An order's financial status. A partial refund does not say which line it was for.
 KEPT = frozenset(("paid", "partially_paid", "partially_refunded", "authorized", "pending", ""))
 UNDONE = frozenset(("refunded", "voided", "expired"))
+# Its own columns that have flags, statuses or amounts, and yet do not say whether a line was bought and kept.
+OTHER_COLUMNS = re.compile(
+    r"lineitem|fulfil|accepts|billing|shipping|payment|discount|tax|duties|refundedamount|amountrefunded|outstanding"
+    r"|total|subtotal|currency|notes?|tags|source|risk|employee|location|device|vendor"
+)
 
 
 def order_key(table: Table) -> str | None:
