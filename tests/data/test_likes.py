@@ -124,7 +124,10 @@ def test_an_option_that_would_do_nothing_is_refused(options, message):
 
 
 def test_naming_another_event_column_does_not_make_likes_of_rows_that_were_not_clicked():
-    assert read(table(clicked=[1, 0, 1, 1], refunded=[0, 0, 1, 0]), like=0)[0] == ["ann hat", "cy fez"]
+    assert read(table(clicked=[1, 0, 1, 1], refunded=[0, 0, 1, 0]), event_column="refunded", like=0)[0] == [
+        "ann hat",
+        "cy fez",
+    ]
 
 
 def test_two_files_can_each_have_their_own_events():
