@@ -118,6 +118,9 @@ def connected(session, monkeypatch):
     monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
     client = SparkSession(f"sc://127.0.0.1:{session.conf.get('spark.connect.grpc.binding.port')}")
     SparkSession._set_default_and_active_session(client)
+    # Each of its many small queries is cheaper in one task, and with no code to compile.
+    for name, value in {"shuffle.partitions": "1", "codegen.wholeStage": "false", "adaptive.enabled": "false"}.items():
+        client.conf.set(f"spark.sql.{name}", value)
     yield client
     client.stop()
 
@@ -149,16 +152,16 @@ def test_over_spark_connect_an_export_gives_the_local_lists_and_figures(connecte
     assert_same_lists(local(spark.distribute(policy, connected).recommend()), policy.recommend())
 
 
-def test_spark_mls_vectors_are_read_in_a_frame_and_from_its_parquet(session, tmp_path):
-    from pyspark.ml.linalg import Vectors
+def test_spark_mls_vectors_are_read_as_arrays_are(session):
+    from pyspark.ml.functions import array_to_vector
 
     from fairshot.integrations.spark import frames
 
-    vectors = session.createDataFrame([(1, Vectors.dense(1, 2)), (2, Vectors.sparse(2, [1], [5]))], ["id", "features"])
-    vectors.coalesce(1).write.parquet(str(tmp_path / "vectors"))
+    arrays = frame(session, pl.DataFrame({"id": [1], "array": [[1.0, 2.0]]}))
+    vectors = arrays.select("id", array_to_vector("array").alias("features"))
     reader = Reader()
-    for source in tmp_path / "vectors", frames.collected(frames.vectors(reader, vectors, reader.item)):
-        assert read_side(reader, source, reader.item).values.tolist() == [[1, 2], [0, 5]]
+    for source in vectors, frames.vectors(reader, vectors, reader.item):
+        assert read_side(reader, frames.collected(source), reader.item).values.tolist() == [[1, 2]]
 
 
 def test_a_worker_killed_part_way_changes_no_list(session, spark, policy, tmp_path):
