@@ -79,7 +79,7 @@ def tables(data: Path) -> dict[str, tuple[pl.DataFrame, pl.DataFrame]]:
 
 def main(folder: str, python: str | None = None) -> None:
     for name, (likes, items) in tables(Path(folder)).items():
-        data = read_inputs(Reader(), Sources(likes, items), ignore_columns=(), provider=None, quality=None).data
+        data = read_inputs(Reader(), Sources(likes, items), provider=None, quality=None).data
         ends = {}
         for seed in range(SEEDS):
             world = World.drawn(data, items.sort("item_id"), 12, seed, arrivals=1, fade=0)

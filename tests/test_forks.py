@@ -89,6 +89,7 @@ def functions(shop, policy, tmp_path_factory):
         "demo": lambda: refusal(fairshot.demo, folder),
         "experiment": lambda: fairshot.experiment(policy.recommend(control=50).with_row_index("clicked")),
         "fit": lambda: fairshot.fit(likes, **fitted),
+        "inspect": lambda: fairshot.inspect(folder / "user_artists.dat"),
         "load": lambda: fairshot.load(folder / "policy"),
         "load_dataset": lambda: fairshot.load_dataset("lastfm", folder),
         "random_split": lambda: fairshot.random_split(likes),

@@ -28,6 +28,8 @@ if TYPE_CHECKING:
     from fairshot.workflows.demo import demo as demo
     from fairshot.workflows.experiment import Experiment as Experiment
     from fairshot.workflows.experiment import experiment as experiment
+    from fairshot.workflows.inspection import Inspection as Inspection
+    from fairshot.workflows.inspection import inspect as inspect
     from fairshot.workflows.references import reference_lists as reference_lists
     from fairshot.workflows.run import Run as Run
     from fairshot.workflows.run import run as run
@@ -51,6 +53,7 @@ _NAMES = {
     "workflows.backtest": "backtest",
     "workflows.demo": "demo",
     "workflows.experiment": "Experiment experiment",
+    "workflows.inspection": "Inspection inspect",
     "workflows.references": "reference_lists",
     "workflows.run": "Run run",
     "workflows.simulate": "simulate",

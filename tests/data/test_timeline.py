@@ -43,7 +43,7 @@ ITEMS = pl.DataFrame(
 def read(interactions=LOG, items=None, holdout=None, **options):
     reader = Reader()
     sources = Sources(interactions, items, holdout=holdout)
-    inputs = read_inputs(reader, sources, ignore_columns=(), provider=None, quality=None, timing=TimeOptions(**options))
+    inputs = read_inputs(reader, sources, provider=None, quality=None, timing=TimeOptions(**options))
     return inputs, " ".join(reader.notes)
 
 
@@ -143,7 +143,7 @@ def test_vectors_stay_with_their_items_when_later_ones_are_left_out():
     users = LOG.select("user_id", x=pl.lit(1)).unique()
     timing = TimeOptions(as_of="2024-04-01", listed_column="listed")
     sources = Sources(LOG, ITEMS, users, items)
-    inputs = read_inputs(Reader(), sources, ignore_columns=(), provider=None, quality=None, timing=timing)
+    inputs = read_inputs(Reader(), sources, provider=None, quality=None, timing=timing)
     assert items["item_id"].gather(inputs.vectors[1][:, 0].astype(int)).equals(inputs.data.items.ids, check_names=False)
 
 

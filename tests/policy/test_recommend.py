@@ -91,7 +91,8 @@ def test_lists_are_full_and_hold_nothing_seen_excluded_or_repeated(data):
     seen, excluded, k = data.draw(some_pairs), data.draw(some_pairs), data.draw(st.integers(1, 10))
     candidates = data.draw(st.sets(st.integers(0, items - 1), min_size=1))
     values = np.array(data.draw(st.lists(st.integers(-1, 1), min_size=items, max_size=items)))[:, None]
-    policy = fairshot.fit(pairs(*seen), user_vectors=np.ones((users, 1)), item_vectors=values, k=k)
+    with_ids = pl.DataFrame({"id": range(items), "vector": values})  # In an array, a first row of zeros is padding.
+    policy = fairshot.fit(pairs(*seen), user_vectors=np.ones((users, 1)), item_vectors=with_ids, k=k)
     lists = reference.as_dict(policy.recommend(range(users + 1), candidates=candidates, exclude=pairs(*excluded)))
     for user in range(users + 1):
         eligible = {item for item in candidates if (user, item) not in seen + excluded}

@@ -20,7 +20,7 @@ LIKES = pl.concat([SHOP.interactions, SHOP.truth])
 
 
 def world_of(rounds, arrivals=1, fade=0):
-    data = read_inputs(Reader(), Sources(LIKES, SHOP.items), ignore_columns=(), provider=None, quality=None).data
+    data = read_inputs(Reader(), Sources(LIKES, SHOP.items), provider=None, quality=None).data
     return World.drawn(data, SHOP.items, rounds, 0, arrivals, fade)
 
 

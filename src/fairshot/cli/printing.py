@@ -66,7 +66,8 @@ def show_run(run: Run) -> None:
     from fairshot.reports.text.tables import age_tables, figures_table
 
     show_fit(run.policy.summary)
-    show(run.evaluation.last.notes, [figures_table(run.evaluation), *age_tables(run.evaluation)])
+    notes = [note for note in run.evaluation.last.notes if note not in run.policy.summary.read]
+    show(notes, [figures_table(run.evaluation), *age_tables(run.evaluation)])
     show(["", " ".join(finding(run.evaluation)), ""])
     show_served(run.served, run.out / "lists.csv")
     show([f"The policy is in {run.out / 'policy'}, and the report is {run.out / 'report.html'}."])

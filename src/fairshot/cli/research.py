@@ -1,5 +1,6 @@
 """The commands for experiments."""
 
+import warnings
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -89,7 +90,9 @@ def reference(
     from fairshot.io.output import write_table
 
     refuse_overwriting([out], [truth, interactions])
-    lists = fairshot.reference_lists(kind, truth, interactions=interactions, k=k, seed=seed, **options)
+    with warnings.catch_warnings(record=True, action="always", category=UserWarning) as notes:
+        lists = fairshot.reference_lists(kind, truth, interactions=interactions, k=k, seed=seed, **options)
+    show(str(note.message) for note in notes)
     show([*write_table([lists], out), f"Wrote {lists.height:,} rows to {out}."])
 
 

@@ -11,7 +11,7 @@ from fairshot.arrays import Floats, Sparse, column_sizes, entry_rows, merged, pa
 from fairshot.data import timestamps
 from fairshot.data.catalogue import Catalogue, Column, catalogue_of
 from fairshot.data.catalogue_rows import CatalogueRows
-from fairshot.data.dataset import Dataset, summed_values
+from fairshot.data.dataset import LABELS, Dataset, summed_values
 from fairshot.data.ids import Vocabulary, join_hints, require_shared
 from fairshot.data.interactions import Pairs, read_interactions, read_scores
 from fairshot.data.numbered import lined_up, refuse_swapped
@@ -19,7 +19,11 @@ from fairshot.data.timeline import TimeOptions
 from fairshot.data.vectors import Vectors, VectorSource, read_vectors
 from fairshot.errors import FairshotError
 from fairshot.io.headerless import Known
+from fairshot.io.headers import plain
 from fairshot.io.reader import Reader, Source
+
+_MOST_NUMBERS = 200
+_LONGEST_LABEL = 50
 
 
 @dataclass(frozen=True)
@@ -51,12 +55,11 @@ def read_inputs(
     reader: Reader,
     sources: Sources,
     *,
-    ignore_columns: Sequence[str] = (),
     provider: str | None,
     quality: str | None,
     timing: TimeOptions | None = None,
 ) -> Inputs:
-    """The items are the vectors' or the scores', else the catalogue's, else the interactions'.
+    """The items are those of the vectors or the scores and of the catalogue or, with none of these, the interactions'.
 
     Ids are spelled as in the catalogue, else as in the interactions. With no `timing`, times are not read.
     """
@@ -71,7 +74,6 @@ def read_inputs(
     for option, value in named.items():
         if value and sources.items is None:
             raise FairshotError(f"{option} names a column of the catalogue, so it needs --items.")
-    reader.ignore(ignore_columns)
     rows = None if sources.items is None else CatalogueRows.read(reader, sources.items)
     known = {"item": rows.ids} if rows else {}
     sides = scores = None
@@ -107,13 +109,16 @@ def read_inputs(
         notes.clear()
         data, held_out, _ = _joined(tables, others, provider, quality, timing, notes)
     columns = _columns(catalogue, data.items, timing.listed_column) if catalogue else []
+    if catalogue:
+        labelled = [column.name for column in columns if _is_label(column)] + ([provider] if provider else [])
+        data = replace(data, facts=data.facts.with_columns(**label_facts(catalogue, data.items, labelled)))
     reader.finish()
     reader.notes += notes + verdict
     return Inputs(
         data,
         held_out,
         columns,
-        sides and (sides[0].aligned(data.users), sides[1].values[Vocabulary(sides[1].ids).rows(data.items.ids)]),
+        sides and (sides[0].aligned(data.users), sides[1].aligned(data.items)),
         scores.value_matrix(data.users, data.items) if scores else None,
         [side for side, coded in (("user", tables[0].users), ("item", tables[0].items)) if coded.integer],
     )
@@ -175,9 +180,13 @@ def _joined(
         if "item" in known and not others.scores:
             require_shared("item", table.name, table.items.ids, *scorable["item"])
     if catalogue and (others.sides or others.scores):
+        rest = None
+        if catalogue.content_columns():
+            items = Vocabulary.of(items.ids, catalogue.ids)
+            rest = "The others go by their content"
         require_shared("item", catalogue.name, catalogue.ids, *scorable["item"])
         items = items.respelled(catalogue.ids)
-        notes.append(joined_note(catalogue.name, "item", catalogue.ids, *scorable["item"]))
+        notes.append(joined_note(catalogue.name, "item", catalogue.ids, *scorable["item"], rest=rest))
         notes += join_hints(catalogue.name, "item", catalogue.ids, scorable["item"][1])
     listed = None
     if catalogue and timing.listed_column:
@@ -185,6 +194,8 @@ def _joined(
         if timing.now is not None:
             items, listed = timestamps.listed_by(timing.now, items, listed, tables, notes)
 
+    if catalogue and catalogue.content_columns() and (others.sides or others.scores):
+        scorable = scorable | {"item": (f"{scorable['item'][0]} or {catalogue.name}", items.ids)}
     parts = [_matrices(notes, table, users, items, scorable) for table in tables]
     seen, likes = parts[0]
     if len(parts) > 1:
@@ -199,13 +210,15 @@ def _joined(
     return Dataset(users, items, seen, likes, facts), pattern(parts[1][0]) if len(parts) > 1 else None, listed
 
 
-def joined_note(name: str | None, side: str, ids: pl.Series, other_name: str, other_ids: pl.Series) -> str:
+def joined_note(
+    name: str | None, side: str, ids: pl.Series, other_name: str, other_ids: pl.Series, rest: str | None = None
+) -> str:
     """How many of one input's ids another has."""
     matched = int((Vocabulary(other_ids).rows(ids) >= 0).sum())
     these = f"{len(ids):,} {side}s" + (f" of {name}" if name else "")
     if matched == len(ids):
         return f"All {these} are in {other_name}."
-    rest = "The others are left out" if side == "item" else "The others have no scores"
+    rest = rest or ("The others are left out" if side == "item" else "The others have no scores")
     return f"{matched:,} of the {these} are in {other_name}. {rest}."
 
 
@@ -246,3 +259,20 @@ def item_facts(
     if catalogue and quality:
         facts["quality"] = catalogue.qualities(quality, items)
     return pl.DataFrame(facts)
+
+
+def _is_label(column: Column) -> bool:
+    """Whether a page could be for one of its values. Titles and prices are not kept for that."""
+    if column.text is not None:
+        short = (column.text.str.len_chars().fill_null(0).to_numpy().mean()) <= _LONGEST_LABEL
+        return bool(short) and column.text.n_unique() <= len(column.text) / 2
+    return column.kind in ("category", "list") or (
+        column.kind == "number" and column.values.n_unique() <= _MOST_NUMBERS
+    )
+
+
+def label_facts(catalogue: Catalogue, items: Vocabulary, columns: Sequence[str]) -> dict[str, pl.Series]:
+    """The facts that lists can be filtered by, for those of these columns that the catalogue has."""
+    headers = {plain(header) for header in catalogue.table.frame.columns}
+    distinct = {plain(name): name for name in reversed(columns)}
+    return {LABELS + name: catalogue.labels(name, items) for key, name in distinct.items() if key in headers}

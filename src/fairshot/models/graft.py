@@ -20,7 +20,7 @@ from fairshot.arrays import (
     row_sizes,
     with_data,
 )
-from fairshot.models.base import TrainingSet, ValidationScore, VisitorScorer
+from fairshot.models.base import TrainingSet, ValidationScore
 from fairshot.models.content import Content, FittedContent
 from fairshot.models.factors import from_content
 from fairshot.ranking.engine import rank
@@ -76,7 +76,7 @@ class Graft(State):
             return own
         scorer = _joined(
             own,
-            self._bridge(training).scorer,
+            self.bridge(training).scorer,
             _placed_vectors(own, training, rows),
             rows,
             self._share(own),
@@ -84,32 +84,44 @@ class Graft(State):
         )
         return scorer if own.offers is None else _with_offers(scorer, own.offers, rows, training)
 
-    def visitor_scorer(
-        self, own: Product, own_visitors: VisitorScorer | None, training: TrainingSet, pool_rows: Ints
-    ) -> VisitorScorer | None:
-        """`own_visitors` scores every item. With none, the content model alone scores visitors."""
-        bridge = self._bridge(training)
-        if own_visitors is None:
-            return bridge.visitor_scorer(training, pool_rows)
-        bridge_visitors = bridge.visitor_scorer(training, np.arange(own.shape[1]))
-        assert bridge_visitors
+    def item_side(self, own: Product, training: TrainingSet) -> GraftedItems:
+        """What scores further users, who bring vectors."""
+        bridge = self.bridge(training)
         rows = np.flatnonzero(unscored_items(own, training))
-        vectors = _placed_vectors(own, training, rows)
-
-        def scorer(user_rows: Ints, likes: Sparse) -> Product:
-            theirs = own_visitors(user_rows, likes)
-            placed_too = replace(vectors, users=theirs.users)
-            return _joined(theirs, bridge_visitors(user_rows, likes), placed_too, rows, self.share, likes).for_items(
-                pool_rows
-            )
-
-        return scorer
+        return GraftedItems(
+            own.items,
+            _placed_vectors(own, training, rows).items,
+            bridge.scorer.for_users(np.arange(0)),
+            bridge.user_map(replace(training, ranks_warm=True)),
+            bridge.history_rows(training),
+            rows,
+            self.share,
+        )
 
     def _share(self, own: Product) -> float:
         return self.share if own.offers is None else 0.0
 
-    def _bridge(self, training: TrainingSet) -> FittedContent:
+    def bridge(self, training: TrainingSet) -> FittedContent:
+        """The content model, with old items and new on one scale."""
         return self.content.fit(replace(training, ranks_warm=True))
+
+
+@dataclass(frozen=True)
+class GraftedItems:
+    """The item side of a graft, with no users."""
+
+    own: Floats
+    placed: Floats
+    bridge: Product
+    mapping: Floats  # From likes to the content model's user vectors.
+    history_rows: Ints
+    rows: Ints  # The items that are grafted on.
+    share: float
+
+    def scorer(self, vectors: Floats, likes: Sparse, seen: Sparse) -> Product:
+        """Of every item, for the users of these vectors and histories."""
+        bridge = self.bridge.with_users(likes @ self.mapping, likes[:, self.history_rows])
+        return _joined(Product(vectors, self.own), bridge, Product(vectors, self.placed), self.rows, self.share, seen)
 
 
 def _placed_vectors(own: Product, training: TrainingSet, rows: Ints) -> Product:

@@ -60,11 +60,17 @@ class SuppliedScorer(FittedModel):
         return SuppliedScorer.of(self.moved(changes, training.seen.shape), self.graft, training)
 
     def visitor_scorer(self, training: TrainingSet, pool_rows: Ints) -> VisitorScorer | None:
-        plain = FittedModel(self.settings, self.own)
-        if self.graft is None or (self.given is None and self.own.offers is None):
+        own = self.own
+        plain = FittedModel(self.settings, own)
+        if self.graft and own.offers is not None:  # A table says nothing of a stranger.
+            training = replace(training, ranks_warm=True)
+            return self.graft.bridge(training).visitor_scorer(training, pool_rows)
+        if not (self.graft and self.given):
             return plain.visitor_scorer(training, pool_rows)
-        own_visitors = plain.visitor_scorer(training, np.arange(self.own.shape[1]))
-        return self.graft.visitor_scorer(self.own, own_visitors, training, pool_rows)
+        folded = plain.visitor_scorer(training, np.arange(0))
+        assert folded
+        items = self.graft.item_side(own, training)
+        return lambda rows, likes: items.scorer(folded(rows, likes).users, likes, likes).for_items(pool_rows)
 
     def scored_users(self, training: TrainingSet) -> Ints:
         own = self.own

@@ -1,6 +1,6 @@
 """The options of a fit, checked before any data is read."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from datetime import date, timedelta
 from typing import Annotated, Any, Literal, TypedDict, cast
 
@@ -48,7 +48,6 @@ class FitSettings(Reading, Working, total=False):
         new_for: How long an item stays new. One horizon by default.
         listed_column: The catalogue's column that says when each item was listed.
         ignore_time: Treat the interactions as if they had no times.
-        ignore_column: Catalogue columns to leave out.
         semantic: A sentence model for the catalogue's text: a hub's name or a folder.
         seed: For samples and ties. 0 by default.
     """
@@ -67,7 +66,6 @@ class FitSettings(Reading, Working, total=False):
     new_for: str | timedelta | None
     listed_column: str | None
     ignore_time: bool
-    ignore_column: str | Sequence[str]
     semantic: str | None
     seed: int
 

@@ -36,7 +36,7 @@ def carry_over(previous: PolicyState, setup: Setup) -> Setup:
     ids = pl.Series(retired_ids(previous), dtype=pl.String)
     rows = data.items.rows(ids)
     retired = np.isin(np.arange(len(data.items)), rows)
-    data = replace(data, facts=data.facts.with_columns(retired=retired))
+    data = replace(data, facts=data.facts.with_columns(pl.col("retired") | pl.Series(retired)))
     notes = [f"Items that stay retired: {retired.sum():,}."] if retired.any() else []
     setup = replace(setup, job=replace(setup.job, data=data), notes=setup.notes + notes)
     return recording(setup, salt=previous.summary.salt, absent_retired=tuple(ids.filter(rows < 0).tail(_MOST_ABSENT)))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, JsonValue
+from pydantic import BaseModel, Field, JsonValue
 
 from fairshot.methods.base import Figures
 from fairshot.policy.options import Options
@@ -52,6 +52,7 @@ class Summary(Options):
     frontier: list[Figures]  # Each strength tried: expected on the pool if `expected` is, else on the holdout.
     now: str | None = None  # With times: the moment that the policy predicts from, and how far ahead.
     horizon: str | None = None
+    reading: dict[str, dict[str, list[str]]] = Field(default_factory=dict)  # For later tables to be read alike.
     updates: int = 0
     shown: tuple[str, ...] = ()  # The digests of the latest lists that were shown, so that none is counted twice.
     salt: str = ""  # With a user's id, it decides their arm in an experiment.

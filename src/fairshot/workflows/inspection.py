@@ -67,7 +67,7 @@ def inspect(*files: Location, **reading: Unpack[Reading]) -> Inspection:
 
 def _read(reader: Reader, files: Mapping[str, Any]) -> None:
     """As far as a fit goes before it trains, which is where a catalogue's columns meet their fates."""
-    inputs = read_inputs(reader, Sources(**files), ignore_columns=(), provider=None, quality=None, timing=TimeOptions())
+    inputs = read_inputs(reader, Sources(**files), provider=None, quality=None, timing=TimeOptions())
     counts = inputs.data.counts
     fates = item_features(inputs.columns, counts > 0, counts)[1]
     for usage in reader.usage:

@@ -1,5 +1,6 @@
 """Lists to measure others against: the best possible, chance, and the most popular."""
 
+import warnings
 from typing import Any, Unpack
 
 import numpy as np
@@ -51,6 +52,8 @@ def reference_lists(
     tables = [read_interactions(reader, truth, "truth").likes()]
     tables += [] if interactions is None else [read_interactions(reader, interactions, "interactions", tables[0].known)]
     reader.finish()
+    for note in reader.notes:
+        warnings.warn(note, stacklevel=3)
     users, items = (Vocabulary.of(*(table.known[side] for table in tables)) for side in ("user", "item"))
     matches, *seen = (table.matrix(users, items) for table in tables)
     scores = column_sizes(seen[0]) if kind == "popular" else np.zeros(len(items))

@@ -69,7 +69,6 @@ def simulate(
     arrivals: int | None = None,
     fade: float = 20,
     seeds: int = 5,
-    ignore_column: Sequence[str] = (),
     threads: int | None = None,
     progress: bool = True,
     **reading: Unpack[Reading],
@@ -81,7 +80,7 @@ def simulate(
         items: The catalogue.
         out: The folder for the results.
         method: Names. By default `gen`, `opportunity` and `exposure`.
-        model: As for `fit`, as are the next four and `ignore_column`.
+        model: As for `fit`, as are the next four.
         pool: `all` or `new`.
         k: The slots that users see.
         max_loss: The budget, in percent.
@@ -91,7 +90,6 @@ def simulate(
         arrivals: The rounds over which new items arrive. By default the first half.
         fade: The median half-life of an item's appeal, in rounds. With 0, none fades.
         seeds: The replays to take intervals over.
-        ignore_column: Catalogue columns to leave out.
         threads: How many to use. By default one a core.
         progress: Whether to show bars.
         **reading: See `Reading`.
@@ -112,19 +110,21 @@ def simulate(
     refuse_overwriting([Path(out, "results.csv")], [interactions, items])
     with workers.using(threads), bars.showing(progress):
         reader = Reader(**reading)
-        ignored = [ignore_column] if isinstance(ignore_column, str) else ignore_column
-        inputs = read_inputs(reader, Sources(interactions, items), ignore_columns=ignored, provider=None, quality=None)
+        inputs = read_inputs(reader, Sources(interactions, items), provider=None, quality=None)
         claim(Path(out), "simulate")
         # Leaks show best on the whole data, and no round may see one.
         used = [
             encoder.name
             for encoder in item_features(inputs.columns, inputs.data.counts > 0, inputs.data.counts)[0].encoders
         ]
-        catalogue = read_catalogue(reader, items).table.frame.select(used).with_columns(item_id=inputs.data.items.ids)
+        read = read_catalogue(Reader.of(reading), items, inputs.data.items.ids)
+        catalogue = read.table.frame.select(used).with_columns(item_id=inputs.data.items.ids)
+        kinds = {column: kind for column, kind in read.kinds.items() if column in used}
+
         runs = []
         for seed in bars.track(range(seeds), "Seeds", seeds):
             world = World.drawn(inputs.data, catalogue, rounds, seed, arrivals, fade)
-            for name, recommender in bars.track(recommenders(world, options, model, policies), "Methods", None):
+            for name, recommender in bars.track(recommenders(world, options, model, policies, kinds), "Methods", None):
                 runs.append(
                     world.play(recommender).select(pl.lit(name).alias("method"), pl.lit(seed).alias("seed"), pl.all())
                 )
@@ -148,16 +148,20 @@ def simulate(
 
 
 def recommenders(
-    world: World, options: Options, model: str | None, policies: Mapping[str, tuple[str, float]]
+    world: World,
+    options: Options,
+    model: str | None,
+    policies: Mapping[str, tuple[str, float]],
+    kinds: Mapping[str, str] | None = None,
 ) -> Iterator[tuple[str, Recommender]]:
     """Each of the policies, by its method and its budget, and then the controls, ready for the opening."""
     interactions, items = world.opening()
     settings: dict[str, Any] = dict(options.changed(seed=world.seed)) | {"model": model}
-    prepared = prepare(Reader(), Sources(interactions, items), **settings)
+    prepared = prepare(Reader(column_kind=kinds), Sources(interactions, items), **settings)
     for name, (method, max_loss) in policies.items():
         yield name, Updated(world, Policy(prepared.fair(method, max_loss=max_loss)))
     if items.height < world.catalogue.height:
-        prepared = prepare(Reader(), Sources(interactions, world.catalogue), **settings)
+        prepared = prepare(Reader(column_kind=kinds), Sources(interactions, world.catalogue), **settings)
     first = FirstChances.of(prepared.base, world)
     for name in CONTROLS:
         yield name, Control(name, first, world, options.k)

@@ -19,6 +19,7 @@ from fairshot.models import Model
 from fairshot.policy.fitting.preparation import prepare
 from fairshot.policy.options import FitSettings, Options, possible_methods, reader_of
 from fairshot.policy.policy import Policy
+from fairshot.policy.state import PolicyState
 from fairshot.ranking import workers
 
 _WITH_TIME = "To use them, fit on one machine and call distribute."
@@ -103,5 +104,8 @@ def fit(
     if "user" in integer_ids and not frames.all_longs(everyone, "user_id"):
         integer_ids.remove("user")
     policy = replace(policy, summary=policy.summary.changed(integer_ids=integer_ids))
-    scoring = UserScoring.of(prepared.base, policy, mapping)
-    return SparkPolicy(Policy(policy), mapped(everyone, scoring, UserScoring.rows, USER_SCHEMA))
+
+    def rows_under(state: PolicyState) -> DataFrame:
+        return mapped(everyone, UserScoring.of(state, mapping), UserScoring.rows, USER_SCHEMA)
+
+    return SparkPolicy(Policy(policy), rows_under(policy), rows_under)

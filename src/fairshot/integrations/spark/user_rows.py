@@ -14,7 +14,8 @@ from fairshot.data.ids import Vocabulary
 from fairshot.data.vectors import checked
 from fairshot.errors import FairshotError
 from fairshot.methods import FittedMethod, Task
-from fairshot.policy.fitting.base import Base
+from fairshot.models.graft import GraftedItems
+from fairshot.models.supplied import SuppliedScorer
 from fairshot.policy.serving.batch import list_rows
 from fairshot.policy.serving.ranker import Ranker
 from fairshot.policy.state import PolicyState
@@ -23,8 +24,12 @@ from fairshot.ranking import workers
 from fairshot.ranking.scorer import Product, stacked
 from fairshot.ranking.ties import id_keys
 
-# A user with no vector gets the fallback. `history` and `weights` are their row of any sparse terms.
-USER_SCHEMA = "user_id string, vector array<float>, history array<int>, weights array<float>, seen array<int>"
+# A user with no vector gets the fallback. `history` and `weights` are their row of any sparse terms, and `ignored`
+# and `drops` that of any pairs.
+USER_SCHEMA = (
+    "user_id string, vector array<float>, history array<int>, weights array<float>, seen array<int>, "
+    "ignored array<int>, drops array<float>"
+)
 LIST_SCHEMA = "user_id string, item_id string, rank int, score float, fallback boolean"
 
 
@@ -35,6 +40,7 @@ def _list_column(starts: Ints, values: Any, kind: type) -> pl.Series:
 def user_rows(ids: pl.Series, scorer: Product, scored: Flags, seen: Sparse) -> pl.DataFrame:
     """`scorer` has a row for each of the users who are `scored`."""
     history = scorer.terms.history if scorer.terms else sparse.csr_array((scorer.shape[0], 1))
+    pairs = sparse.csr_array(scorer.shape) if scorer.pairs is None else scorer.pairs
     before = np.r_[0, np.cumsum(scored)]
     return pl.DataFrame(
         {
@@ -43,6 +49,8 @@ def user_rows(ids: pl.Series, scorer: Product, scored: Flags, seen: Sparse) -> p
             "history": _list_column(history.indptr[before], history.indices, np.int32),
             "weights": _list_column(history.indptr[before], history.data, np.float32),
             "seen": _list_column(seen.indptr, seen.indices, np.int32),
+            "ignored": _list_column(pairs.indptr[before], pairs.indices, np.int32),
+            "drops": _list_column(pairs.indptr[before], pairs.data, np.float32),
         }
     )
 
@@ -51,6 +59,11 @@ def _flat(lists: pl.Series) -> tuple[Ints, pl.Series]:
     """The row of each entry, and the entries."""
     sizes = lists.list.len().fill_null(0).to_numpy()
     return np.repeat(np.arange(len(lists)), sizes), lists.filter(sizes > 0).explode()
+
+
+def _matrix(columns: pl.Series, values: pl.Series, width: int) -> Sparse:
+    owners, entries = _flat(columns)
+    return highest_matrix(owners, entries.to_numpy(), _flat(values)[1].to_numpy(), (len(columns), width))
 
 
 def _vectors(lists: pl.Series, width: int) -> Floats:
@@ -88,11 +101,9 @@ class ItemSide:
         """The lists of these users, less any item ids in their `excluded`."""
         count = rows.height
         if terms := self.scorer.terms:
-            owners, columns = _flat(rows["history"])
-            shape = count, terms.history.shape[1]
-            history = highest_matrix(owners, columns.to_numpy(), _flat(rows["weights"])[1].to_numpy(), shape)
-            terms = replace(terms, history=history)
-        own = Product(_vectors(rows["vector"], self.scorer.users.shape[1]), self.scorer.items, terms)
+            terms = replace(terms, history=_matrix(rows["history"], rows["weights"], terms.history.shape[1]))
+        pairs = None if self.scorer.pairs is None else _matrix(rows["ignored"], rows["drops"], len(self.items))
+        own = Product(_vectors(rows["vector"], self.scorer.users.shape[1]), self.scorer.items, terms, pairs=pairs)
         scored = rows["vector"].list.len().fill_null(0).to_numpy() > 0
         owners, seen = _flat(rows["seen"])
         ranker = replace(
@@ -121,14 +132,26 @@ class UserScoring:
     tempering: Tempering
     method: FittedMethod | None  # With no users. None where it changes nothing.
     width: int  # Of the policy's vectors.
+    history_rows: Ints
+    grafted: GraftedItems | None
 
     @classmethod
-    def of(cls, base: Base, policy: PolicyState, mapping: Floats | None) -> UserScoring:
+    def of(cls, policy: PolicyState, mapping: Floats | None) -> UserScoring:
+        base = policy.model_base
+        model = policy.model
+        training = base.job.training
         nobody = np.arange(0)
         method = replace(policy.method, scorer=policy.method.scorer.for_users(nobody))
         task = base.job.task(base.model.scorer, base.newcomer, nobody, base.scored_rows)
         width = method.scorer.users.shape[1]
-        return cls(policy.data.items, task, mapping, base.tempering, method if policy.summary.repaired else None, width)
+        task = replace(task, evidence=(evidence := base.learned[0]) and evidence.for_newcomer())
+        grafted = None
+        if isinstance(model, SuppliedScorer) and model.graft and model.given:
+            grafted = model.graft.item_side(model.given, training)
+        changes = method if policy.summary.repaired else None
+        return cls(
+            policy.data.items, task, mapping, base.tempering, changes, width, model.history_rows(training), grafted
+        )
 
     def rows(self, histories: pl.DataFrame) -> pl.DataFrame:
         """From `user_id`, the ids of the items that they have `seen`, whether they `liked` each, and any `vector`."""
@@ -142,13 +165,20 @@ class UserScoring:
         seen, likes = (
             pairs_matrix(owners[kept], columns[kept], shape) for kept in (columns >= 0, liked & (columns >= 0))
         )
-        history = likes[:, task.training.warm_rows]
-        vectors = _vectors(histories["vector"], model.users.shape[1]) if self.mapping is None else likes @ self.mapping
+        history = likes[:, self.history_rows]
+        width = (self.grafted.own if self.grafted else model.users).shape[1]
+        vectors = _vectors(histories["vector"], width) if self.mapping is None else likes @ self.mapping
         scored = (np.count_nonzero(vectors, axis=1) if self.mapping is None else row_sizes(history)) > 0
         rows = np.flatnonzero(scored)
+        with workers.using(1):
+            if self.grafted and len(rows):
+                model = self.grafted.scorer(vectors[rows], likes[rows], seen[rows])
+            elif len(rows):
+                model = model.with_users(vectors[rows], history[rows])
         task = replace(
             task,
-            scorer=Product(vectors[rows], model.items, model.terms and replace(model.terms, history=history[rows])),
+            scorer=model,
+            evidence=task.evidence and task.evidence.for_users(np.zeros(len(rows), int)),
             training=replace(task.training, likes=likes[rows], seen=seen[rows]),
             traffic=replace(
                 task.traffic, keys=id_keys(ids.gather(rows), "user", task.seed), activity=row_sizes(history)[rows]

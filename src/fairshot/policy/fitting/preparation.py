@@ -117,11 +117,9 @@ def set_up(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) -> 
     methods = possible_methods(given.get("method"), settings)
     check_names(settings, *possible, *methods)
     with bars.stage("Reading"):
-        ignored = given.get("ignore_column") or ()
         inputs = read_inputs(
             reader,
             sources,
-            ignore_columns=[ignored] if isinstance(ignored, str) else ignored,
             provider=options.provider,
             timing=TimeOptions.parse(given),
             quality=next(filter(None, (getattr(one, "quality", None) for one in (*methods, *possible))), None),
@@ -133,7 +131,7 @@ def set_up(reader: Reader, sources: Sources, /, **given: Unpack[FitOptions]) -> 
     model = possible[0] if own or asked else _default_model(job, sources, settings, methods)
     _method(given.get("method"), job, model, settings, "scores" in own)
     record = {"model": (own or [model.label])[0], "columns": fates, "integer_ids": inputs.integer_ids}
-    return Setup(job, inputs, features, model, record, reader.notes)
+    return Setup(job, inputs, features, model, record | {"reading": reader.remembered}, reader.notes)
 
 
 def _default_model(job: Job, sources: Sources, settings: Mapping[str, object], methods: list[Method]) -> Model:

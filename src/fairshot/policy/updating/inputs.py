@@ -9,10 +9,11 @@ from scipy import sparse
 
 from fairshot.arrays import Flags, Sparse, merged, pattern, placed, spread
 from fairshot.data.catalogue import Catalogue, read_catalogue
-from fairshot.data.dataset import Dataset
+from fairshot.data.dataset import LABELS, Dataset
 from fairshot.data.ids import Vocabulary, require_shared
-from fairshot.data.inputs import item_facts, joined_note
+from fairshot.data.inputs import item_facts, joined_note, label_facts
 from fairshot.data.interactions import Ids, Pairs, read_feedback, read_ids
+from fairshot.data.numbered import lined_up
 from fairshot.data.timeline import TimeOptions, date_text
 from fairshot.data.timestamps import advance, merged_timeline
 from fairshot.data.vectors import Vectors, VectorSource, read_side
@@ -74,8 +75,10 @@ def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) ->
     sides = (options.get("user_vectors"), reader.user), (options.get("item_vectors"), reader.item)
     if policy.summary.model != "vectors" and any(source is not None for source, _ in sides):
         raise FairshotError("This policy was not fitted from your vectors, so it cannot take any. Use fit.")
-    catalogue = None if (table := options.get("items")) is None else read_catalogue(reader, table)
+    catalogue = None if (table := options.get("items")) is None else read_catalogue(reader, table, old.items.ids)
     user_vectors, item_vectors = (None if source is None else read_side(reader, source, role) for source, role in sides)
+    user_vectors = user_vectors and lined_up(user_vectors, "user", old.users.ids, reader.notes)
+    item_vectors = item_vectors and lined_up(item_vectors, "item", old.items.ids, reader.notes)
     # Beside the user's own scorer, a catalogue's row is enough for an item if the fit has learned to read one.
     sources = item_vectors, catalogue if not own or policy.features.matrix is not None else None
     items = Vocabulary.of(old.items.ids, *(source.ids for source in sources if source))
@@ -98,9 +101,9 @@ def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) ->
             assert sound is not None
             assert sound.rows is not None
             shown = shown.where(np.isin(shown.pairs.rows, sound.rows))
-        shown, counted = uncounted(shown, as_of, counted, reader.notes)
-        if shown.pairs.liked.any():
+        if shown.pairs.liked.any():  # Also on impressions that an earlier export had as not yet clicked.
             feedback = _both(feedback, shown.pairs.likes())
+        shown, counted = uncounted(shown, as_of, counted, reader.notes)
     if feedback:
         users = Vocabulary.of(users.ids, feedback.users.ids)
         if not own and not policy.summary.columns:  # With no catalogue, the interactions say which items there are.
@@ -136,6 +139,8 @@ def read_changes(policy: PolicyState, reader: Reader, options: UpdateOptions) ->
     retired = (retired & ~_named(reader, options.get("restore"), items, "restored")) | _named(
         reader, options.get("retire"), items, "retired"
     )
+    if catalogue:
+        retired |= catalogue.are_off_sale(items)
     if back := int(retired[described].sum()):
         reader.notes.append(f"{back:,} items of the catalogue stay retired. --restore brings them back.")
     facts = facts[pl.Series(origins).replace(-1, None)].with_columns(retired=retired)
@@ -182,6 +187,8 @@ def _with_catalogue(
     features = policy.features
     quality = policy.summary.settings.get("quality")
     added = item_facts(catalogue, items, policy.summary.provider, str(quality) if quality else None)
+    labelled = [name.removeprefix(LABELS) for name in facts.columns if name.startswith(LABELS)]
+    added = added.with_columns(**label_facts(catalogue, items, labelled))
     facts = pl.concat([facts, added], how="diagonal_relaxed")
     if features.matrix is None:
         return facts, None

@@ -7,16 +7,15 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Flags, Floats, Ints
+from fairshot.data.clicks import CLICKED, read_counts
 from fairshot.data.interactions import Pairs, read_times
 from fairshot.data.lists import ranks_of
 from fairshot.data.timeline import date_text
 from fairshot.io.headerless import Known
-from fairshot.io.headers import RANK, Role
+from fairshot.io.headers import RANK
 from fairshot.io.reader import Reader, Source
 
-CLICKED = Role("clicked", (("clicked",), ("click", "isclick", "isclicked", "wasclicked")))
 _DAYS_REMEMBERED = 1000
-_ANSWERS = {"1": True, "true": True, "yes": True, "0": False, "false": False, "no": False}
 
 
 @dataclass(frozen=True)
@@ -43,11 +42,8 @@ def read_shown(reader: Reader, source: Source, known: Known) -> Shown:
     table = reader.read(source, "shown", reader.user, reader.item, third=RANK, known=known, may_be_empty=True)
     users, items = table.coded(reader.user), table.coded(reader.item)
     ranks = ranks_of(table, users.codes, items.codes) if table.frame.height else np.zeros(0, np.int64)
-    clicked = np.zeros(len(ranks), bool)
-    if click_column := table.find(CLICKED):
-        cells = table.frame[click_column].cast(pl.String).str.to_lowercase().str.strip_suffix(".0").fill_null("0")
-        table.refuse(~cells.is_in(list(_ANSWERS)), click_column, lambda at: f"expected yes or no, not {cells[at]!r}")
-        clicked = cells.replace_strict(_ANSWERS, return_dtype=pl.Boolean).to_numpy()
+    click_column = table.find(CLICKED)
+    clicked = read_counts(table, click_column) > 0 if click_column else np.zeros(len(ranks), bool)
     times: Floats | None = None
     if (column := table.find(reader.time)) and len(ranks):
         times = read_times(table, column, "Correct it")

@@ -32,6 +32,7 @@ def updated(policy: PolicyState, options: UpdateOptions) -> PolicyState:
     summary = policy.summary
     min_rating = summary.min_rating if options.get("min_rating") is None else options["min_rating"]
     reader = reader_of({**options, "min_rating": min_rating}, UpdateOptions)
+    reader.recall(summary.reading)
     if all(options.get(name) is None for name in _CHANGES):
         raise FairshotError(
             "There is nothing to update. Give --items, --feedback, --retire, --shown, --as-of or vectors."

@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Flags, Floats, Ints, Sparse, column_sizes, pairs_matrix, row_sizes
-from fairshot.data.catalogue import Catalogue, read_catalogue
+from fairshot.data.catalogue import Catalogue, catalogue_of
+from fairshot.data.catalogue_rows import CatalogueRows
 from fairshot.data.dataset import summed_values
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.interactions import Pairs, read_interactions
 from fairshot.data.lists import Lists, read_lists
 from fairshot.data.providers import Providers
 from fairshot.errors import FairshotError, unknown
+from fairshot.io.headerless import UnsettledError
 from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.metrics.exposure import Targets
 from fairshot.metrics.hits import GAINS
@@ -118,17 +120,28 @@ def read_inputs(
 ) -> tuple[list[Lists], AuditedItems, GroundTruth | None, ExposureTargets | None]:
     """Read the lists and all else. Tables that say which ids there are go first, to check any with no header."""
     rule = _target_rule(options, policy)
-    catalogue = None if (source := options.get("items")) is None else read_catalogue(reader, source)
-    known = {"item": catalogue.ids} if catalogue else {}
+    if policy:
+        reader.recall(policy.summary.reading)
+    rows = None if (source := options.get("items")) is None else CatalogueRows.read(reader, source)
+    known = {"item": rows.ids} if rows else {}
     if policy:
         known = {"user": policy.state.data.users.ids, "item": policy.state.data.items.ids}
-    lists = [one if isinstance(one, Lists) else read_lists(reader, one, known) for one in sources]
+    later = None
+    try:
+        lists = [one if isinstance(one, Lists) else read_lists(reader, one, known) for one in sources]
+    except UnsettledError:
+        if (source := options.get("truth")) is None:
+            raise
+        later = read_interactions(reader, source, "truth", known)
+        lists = [one if isinstance(one, Lists) else read_lists(reader, one, later.known) for one in sources]
     known = {**lists[0].known, **known}
-    later, history = (
-        None if source is None else read_interactions(reader, source, label, known)
-        for source, label in ((options.get("truth"), "truth"), (options.get("interactions"), "interactions"))
-    )
-    reader.finish()
+    if later is None and (source := options.get("truth")) is not None:
+        later = read_interactions(reader, source, "truth", known)
+    history = None
+    if (source := options.get("interactions")) is not None:
+        history = read_interactions(reader, source, "interactions", known)
+    catalogue = catalogue_of(reader, rows, lists[0].items.ids) if rows else None
+    reader.check()
 
     counted = _counted_items(lists, policy, catalogue, history)
     likes = later and later.likes()
@@ -161,6 +174,7 @@ def read_inputs(
     if (quality := _quality(rule.quality, catalogue, policy, training, vocabulary)) is not None:
         popularity = training.popularity if training else quality
         targets = ExposureTargets(rule, quality * items.counted, popularity * items.counted)
+    reader.finish()
     return lists, items, truth, targets
 
 

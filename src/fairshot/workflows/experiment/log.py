@@ -6,10 +6,10 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Flags, Floats, Ints
+from fairshot.data.clicks import CLICKED, read_counts
 from fairshot.data.ids import Vocabulary
 from fairshot.errors import FairshotError
-from fairshot.io.cells import as_numbers
-from fairshot.io.headers import RANK, Role
+from fairshot.io.headers import Role
 from fairshot.io.id_columns import Coded, whole
 from fairshot.io.reader import Reader, Source
 from fairshot.io.tables import Table
@@ -17,12 +17,9 @@ from fairshot.metrics.hits import discount
 from fairshot.policy.serving.arms import CONTROL, FAIR
 
 _ARM = Role("arm", (("arm",), ("variant", "bucket", "group")))
-_CLICKED = Role("clicked", (("clicked",), ("click", "clicks", "isclick", "isclicked")))
 _NEW = Role("new", (("new",), ("isnew", "newitem")))
 _ARMS = {CONTROL: True, "base": True, FAIR: False, "treatment": False}
-_WORDS = dict.fromkeys(("true", "t", "yes", "y"), "1") | dict.fromkeys(("false", "f", "no", "n"), "0")
 _MOST_IN_BOTH = 0.01
-_MOST_CLICKS = 10**6
 
 
 @dataclass(frozen=True)
@@ -46,14 +43,14 @@ def read_log(reader: Reader, source: Source) -> ShownLog:
     users = table.coded(reader.user)
     items = table.coded(reader.item)
     control = _arms(table)
-    clicks = _counts(table, table.column(_CLICKED))
+    clicks = read_counts(table, table.column(CLICKED))
     if clicks.all():
         raise FairshotError(
             f"Every row of {table.name} is a click. The log needs the rows that were shown and not clicked too: "
             "without them, the users who clicked nothing are not counted."
         )
-    exposure = _exposure(table, column, reader.notes) if (column := table.find(RANK)) else None
-    new = _counts(table, column) > 0 if (column := table.find(_NEW)) else None
+    exposure = _exposure(table, column, reader.notes) if (column := table.find(reader.rank)) else None
+    new = read_counts(table, column) > 0 if (column := table.find(_NEW)) else None
     users, items = _one_spelling(users), _one_spelling(items)
     kept = _in_one_arm(table, users, control, reader.notes)
     users, items = users.where(kept), items.where(kept)
@@ -91,19 +88,6 @@ def _arms(table: Table) -> Flags:
     return control.to_numpy()
 
 
-def _counts(table: Table, column: str) -> Floats:
-    """Yes or no in any usual spelling, or how many times."""
-
-    def parse(cells: pl.Series) -> pl.Series:
-        return as_numbers(cells.str.to_lowercase().replace(_WORDS) if cells.dtype == pl.String else cells)
-
-    cells = table.frame[column]
-    counts = np.full(len(cells), np.nan) if cells.dtype.is_nested() else table.parsed(column, parse).to_numpy()
-    sound = (counts >= 0) & (counts <= _MOST_CLICKS) & (counts == np.floor(counts))
-    table.refuse(~sound, column, lambda at: f"expected 0 or 1, true or false, or a count, but found {_cell(cells, at)}")
-    return counts
-
-
 def _cell(cells: pl.Series, at: int) -> str:
     return "an empty cell" if cells[at] is None else repr(cells[at])[:60]
 
@@ -112,7 +96,7 @@ def _exposure(table: Table, column: str, notes: list[str]) -> Floats | None:
     if unknown := table.frame[column].null_count():
         notes.append(f"The {column} is empty in {unknown:,} of the rows, so exposure counts every slot alike.")
         return None
-    ranks = table.numbers(column)
+    ranks = table.numbers(table.use(column, "rank"))
     bad = (ranks < 0) | (ranks != np.floor(ranks))
     table.refuse(bad, column, lambda at: f"a rank must be a whole number from 1, not {ranks[at]:g}")
     return discount(ranks + (ranks.min() == 0))

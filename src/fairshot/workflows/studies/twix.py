@@ -71,7 +71,7 @@ def _cell(pairs: pl.DataFrame, run: int, width: int, ks: tuple[int, ...]) -> Ite
     """Every model and k, on one 80/20 split. All items are ranked, for the users who have a training pair."""
     parts = random_split(pairs, seed=run)
     sources = Sources(parts.interactions, pairs.select(pl.col("item_id").unique()))
-    data = read_inputs(Reader(), sources, ignore_columns=(), provider=None, quality=None).data
+    data = read_inputs(Reader(), sources, provider=None, quality=None).data
     test = read_interactions(Reader(), parts.test, "test").value_matrix(data.users, data.items)
     training = Job(data, None, Options(seed=run)).training
     everyone = np.ones((len(data.users), 1), np.float32)
