@@ -64,7 +64,16 @@ def graft(data: Path, seed: int) -> None:
             shelf = ndcg(fairshot.fit(past, items=items, pool="new", **options).recommend(), new)
             lists = fairshot.fit(past, items=items, **options).recommend()
             listed = lists.join(past, on="item_id", how="anti")["item_id"].n_unique()
-            row(name, given, content, shelf, f"{shelf / content:.1%}", ndcg(own, later), ndcg(lists, later), listed)
+            row(
+                name,
+                given,
+                content,
+                shelf,
+                f"{shelf / content:.1%}",
+                ndcg(own.filter(pl.col("rank") <= 20), later),
+                ndcg(lists, later),
+                listed,
+            )
 
 
 def visitors(data: Path, seed: int) -> None:

@@ -164,3 +164,34 @@ def test_a_temporal_policy_is_served(server, timed_policy):
     users = [*timed_policy.state.data.users.ids.head(20), "stranger"]
     answers = [server[0].get("/recommendations", params={"user_id": user}).json() for user in users]
     assert_same_lists(table(answers), timed_policy.recommend(users))
+
+
+def test_a_history_and_a_filter_give_the_lists_of_recommend(client, policy, shop):
+    history = shop.interactions["item_id"][:3].to_list()
+    expected = policy.recommend(histories={"ann": history}, filter={"genres": "Crime"})
+    query = {"user_id": "ann", "history": [*history, "absent"], "filter": "genres=Crime"}
+    answer = client.get("/recommendations", params=query).json()
+    assert_same_lists(table([answer]), expected)
+    assert (answer["fallback"], answer["unknown_items"]) == (False, 1)
+    body = {"user_ids": ["ann"], "history": history, "filter": {"genres": ["Crime"]}}
+    assert_same_lists(table(client.post("/recommendations", json=body).json()["lists"]), expected)
+    assert client.get("/recommendations?history=absent").json()["fallback"]
+
+
+def test_what_the_server_does_not_know_is_refused_by_name(client):
+    refusals = {
+        "exclude": client.get("/recommendations?user_id=1&exclude=5"),
+        "colour": client.get("/recommendations?user_id=1&filter=colour=red"),
+        "query.k": client.post("/recommendations?k=3", json={"user_ids": [1]}),
+        "user_ids.0": client.post("/recommendations", json={"user_ids": [True]}),
+    }
+    for name, answer in refusals.items():
+        assert (answer.status_code, name in answer.json()["detail"]) == (422, True)
+
+
+def test_the_cap_on_providers_holds(server, shop):
+    swap(
+        server, fairshot.fit(shop.interactions, items=shop.items, provider="author", max_per_provider=1, method="none")
+    )
+    lists = table([server[0].get(f"/recommendations?user_id={user}").json() for user in ("reader-00001", "stranger")])
+    assert lists.join(shop.items, on="item_id").select("user_id", "author").n_unique() == lists.height == 40

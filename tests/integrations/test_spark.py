@@ -69,6 +69,29 @@ def test_lists_equal_the_local_ones_under_every_filter(session, spark, policy):
     assert lists.filter("fallback")["user_id"].unique().to_list() == ["stranger"]
 
 
+def test_caps_arms_filters_and_ignored_pairs_hold(session, spark, shop):
+    policy = fairshot.fit(shop.interactions, items=shop.items, provider="author", max_per_provider=1, k=10)
+    policy = policy.updated(shown=policy.recommend())
+    options = {"control": 30, "filter": {"genres": ["Crime", "Poetry"]}}
+    lists, expected = local(spark.distribute(policy, session).recommend(**options)), policy.recommend(**options)
+    assert_same_lists(lists, expected)
+    assert lists["arm"].equals(expected["arm"])
+    assert lists.join(shop.items, on="item_id").select("user_id", "author").n_unique() == lists.height
+
+
+def test_new_items_are_grafted_onto_vectors_that_lack_them(session, spark, shop):
+    state = fairshot.fit(shop.interactions, method="none").state
+    sides = {"user": (state.data.users, state.model.scorer.users), "item": (state.data.items, state.model.scorer.items)}
+    vectors = {
+        f"{side}_vectors": frame(session, pl.DataFrame({"id": ids.ids, "vector": values.tolist()}))
+        for side, (ids, values) in sides.items()
+    }
+    spread = spark.fit(frame(session, shop.interactions), items=shop.items, **vectors)
+    lists = local(spread.recommend())
+    assert lists.join(spread.local.recommend(), on=["user_id", "item_id"]).height > 0.99 * lists.height
+    assert lists.join(spread.local.trials(), on="item_id").height
+
+
 def test_a_temporal_policy_is_distributed(session, spark, timed_policy):
     assert_same_lists(local(spark.distribute(timed_policy, session).recommend()), timed_policy.recommend())
 

@@ -173,29 +173,29 @@ def _joined(
         items = Vocabulary.of(items.ids, known["item"])
     elif "item" in known:
         items = Vocabulary.of(known["item"]).respelled(items.ids) if others.sides else Vocabulary.of(known["item"])
+    if catalogue and (others.sides or others.scores):
+        name, ids = scorable["item"]
+        require_shared("item", catalogue.name, catalogue.ids, name, ids)
+        rest = None
+        if catalogue.content_columns():
+            items = Vocabulary.of(items.ids, catalogue.ids)
+            scorable = scorable | {"item": (f"{name} or {catalogue.name}", items.ids)}
+            rest = "The others go by their content"
+        items = items.respelled(catalogue.ids)
+        notes.append(joined_note(catalogue.name, "item", catalogue.ids, name, ids, rest))
+        notes += join_hints(catalogue.name, "item", catalogue.ids, ids)
     for table in tables:
         require_shared(
             "user", table.name, table.users.ids, *scorable.get("user", (tables[0].name, tables[0].users.ids))
         )
         if "item" in known and not others.scores:
             require_shared("item", table.name, table.items.ids, *scorable["item"])
-    if catalogue and (others.sides or others.scores):
-        rest = None
-        if catalogue.content_columns():
-            items = Vocabulary.of(items.ids, catalogue.ids)
-            rest = "The others go by their content"
-        require_shared("item", catalogue.name, catalogue.ids, *scorable["item"])
-        items = items.respelled(catalogue.ids)
-        notes.append(joined_note(catalogue.name, "item", catalogue.ids, *scorable["item"], rest=rest))
-        notes += join_hints(catalogue.name, "item", catalogue.ids, scorable["item"][1])
     listed = None
     if catalogue and timing.listed_column:
         listed = timestamps.listing_dates(catalogue, timing.listed_column, items)
         if timing.now is not None:
             items, listed = timestamps.listed_by(timing.now, items, listed, tables, notes)
 
-    if catalogue and catalogue.content_columns() and (others.sides or others.scores):
-        scorable = scorable | {"item": (f"{scorable['item'][0]} or {catalogue.name}", items.ids)}
     parts = [_matrices(notes, table, users, items, scorable) for table in tables]
     seen, likes = parts[0]
     if len(parts) > 1:

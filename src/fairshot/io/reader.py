@@ -12,7 +12,7 @@ from narwhals.typing import IntoDataFrame
 from scipy import sparse
 
 from fairshot.errors import FairshotError, unknown
-from fairshot.io.choices import Choice, Entries, Scope, entries_of
+from fairshot.io.choices import Choice, Entries, Scope
 from fairshot.io.formats.files import read_file
 from fairshot.io.frames import read_frame
 from fairshot.io.headerless import Known, with_headers
@@ -112,11 +112,6 @@ class Reader:
     def of(cls, options: Mapping[str, Any], *, strict: bool = True) -> Reader:
         """From the keywords of `Reading` among other options."""
         return cls(**{name: options.get(name) for name in Reading.__optional_keys__}, strict=strict)
-
-    def ignore(self, headers: Sequence[str]) -> None:
-        """Add to `ignore_column`, for a call that takes it as an argument of its own."""
-        choices = self.choices["ignore_column"]
-        choices.entries = list(dict.fromkeys([*choices.entries, *entries_of(headers)]))
 
     def recall(self, remembered: Remembered) -> None:
         """Read catalogues and interactions as a fit did, where no option says otherwise."""

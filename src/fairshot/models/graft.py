@@ -11,6 +11,7 @@ import numpy as np
 
 from fairshot.arrays import (
     Flags,
+    Floats,
     Ints,
     Sparse,
     column_sizes,

@@ -1,6 +1,6 @@
 """The user's own vectors or table of scores, in the place of a model."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from fairshot.arrays import Flags, Floats, Ints
 from fairshot.data.clicks import CLICKED, read_counts
 from fairshot.data.ids import Vocabulary
 from fairshot.errors import FairshotError
-from fairshot.io.headers import Role
+from fairshot.io.headers import RANK, Role
 from fairshot.io.id_columns import Coded, whole
 from fairshot.io.reader import Reader, Source
 from fairshot.io.tables import Table
@@ -49,7 +49,7 @@ def read_log(reader: Reader, source: Source) -> ShownLog:
             f"Every row of {table.name} is a click. The log needs the rows that were shown and not clicked too: "
             "without them, the users who clicked nothing are not counted."
         )
-    exposure = _exposure(table, column, reader.notes) if (column := table.find(reader.rank)) else None
+    exposure = _exposure(table, column, reader.notes) if (column := table.find(RANK)) else None
     new = read_counts(table, column) > 0 if (column := table.find(_NEW)) else None
     users, items = _one_spelling(users), _one_spelling(items)
     kept = _in_one_arm(table, users, control, reader.notes)
