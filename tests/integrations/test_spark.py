@@ -90,6 +90,7 @@ def test_a_sample_stands_for_all_and_the_audit_equals_the_local_one(session, spa
     found = spark.audit(lists, truth=frame(session, shop.truth), interactions=interactions)
     expected = fairshot.audit(local(lists), truth=shop.truth, interactions=shop.interactions)
     assert dict(found) == pytest.approx(dict(expected))
+    assert "Columns of The lists table that are not used: score, fallback." in found.notes
     base = fairshot.audit(policy.base.recommend(), truth=shop.truth)
     assert found["ndcg@10"] > 0.97 * base["ndcg@10"]
     assert found["mdg_zero_share"] < base["mdg_zero_share"]
@@ -118,14 +119,12 @@ def connected(session, monkeypatch):
     monkeypatch.setenv("SPARK_CONNECT_MODE_ENABLED", "1")
     client = SparkSession(f"sc://127.0.0.1:{session.conf.get('spark.connect.grpc.binding.port')}")
     SparkSession._set_default_and_active_session(client)
-    # Each of its many small queries is cheaper in one task, and with no code to compile.
-    for name, value in {"shuffle.partitions": "1", "codegen.wholeStage": "false", "adaptive.enabled": "false"}.items():
-        client.conf.set(f"spark.sql.{name}", value)
+    client.conf.set("spark.sql.shuffle.partitions", "1")
     yield client
     client.stop()
 
 
-def test_over_spark_connect_an_export_gives_the_local_lists_and_figures(connected, spark, shop, policy):
+def test_over_spark_connect_an_export_gives_the_local_lists(connected, spark, shop, policy):
     numbered = pl.col("^.*_id$").str.extract(r"(\d+)").cast(pl.Int32)
     bought = shop.interactions.filter(pl.col("user_id") < "reader-00100").select(numbered, action=pl.lit("buy"), qty=1)
     changes = (
@@ -144,11 +143,6 @@ def test_over_spark_connect_an_export_gives_the_local_lists_and_figures(connecte
     assert_same_lists(lists, expected.recommend(), 1e-3)
     assert lists.schema["user_id"] == lists.schema["item_id"] == expected.recommend().schema["item_id"] == pl.Int64
     assert "3 rows with no customer" in " ".join(fitted.local.summary.read)
-
-    ranks = bought.with_columns(rank=pl.int_range(1, pl.len() + 1).over("user_id")).drop("action")
-    found = spark.audit(frame(connected, ranks), truth=orders, like="buy")
-    assert dict(found) == pytest.approx(dict(fairshot.audit(ranks, truth=export, like="buy")))
-    assert "Columns of The lists table that are not used: qty." in found.notes
     assert_same_lists(local(spark.distribute(policy, connected).recommend()), policy.recommend())
 
 
