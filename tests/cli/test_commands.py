@@ -7,7 +7,8 @@ import sys
 import pytest
 
 import fairshot
-from fairshot.cli.options import AuditingFlags, FittingFlags, ReadingFlags, WorkingFlags
+from fairshot.cli.judging import AuditingFlags
+from fairshot.cli.options import FittingFlags, ReadingFlags, WorkingFlags
 from fairshot.policy.options import FitOptions, Options
 from fairshot.reports.evaluation.inputs import AuditOptions
 

@@ -1,14 +1,18 @@
 """The commands that measure lists."""
 
+import sys
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, Exit, Option
 
 import fairshot
 from fairshot.cli import options as shared
 from fairshot.cli.options import ReadingFlags, WorkingFlags, file, with_options
+from fairshot.cli.plain import printable
+
+_NOT_MET = 3  # Bad input exits with 1, and a misused option with 2.
 
 
 @dataclass
@@ -37,6 +41,9 @@ class AuditingFlags:
 @with_options(AuditingFlags, WorkingFlags, ReadingFlags)
 def audit(
     lists: Annotated[Path, Argument(help="A table of user_id, item_id and rank, from any system.", show_default=False)],
+    require: Annotated[
+        list[str] | None, Option(metavar="KEY<=VALUE", help="Exit with 3 unless a figure meets this; may be repeated.")
+    ] = None,
     as_json: shared.AsJson = False,
     **options: Any,
 ) -> None:
@@ -44,13 +51,18 @@ def audit(
 
     Example: fairshot audit lists.csv --truth later.csv --interactions past.csv --report report.html
     """
-    from fairshot.cli.printing import show_evaluation
+    from fairshot.cli.printing import show, show_evaluation
 
-    result = fairshot.audit(lists, **options)
+    result = fairshot.audit(lists, require=require or (), **options)
     if as_json:
         print(result.to_json())
     else:
         show_evaluation(result.evaluation)
+        show(str(requirement) for requirement in result.requirements if requirement.met)
+    if not result.passed:
+        unmet = (str(requirement) for requirement in result.requirements if not requirement.met)
+        print(printable("\n".join(unmet)), file=sys.stderr)
+        raise Exit(_NOT_MET)
 
 
 @with_options(AuditingFlags, WorkingFlags, ReadingFlags)

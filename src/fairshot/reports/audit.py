@@ -1,7 +1,7 @@
 """`audit`: how accurate and how fair any lists are."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Unpack
 
@@ -14,6 +14,7 @@ from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.measuring import Measured
 from fairshot.reports.evaluation.results import Evaluation, evaluate
 from fairshot.reports.pages import page
+from fairshot.reports.requirements import CheckedRequirement, Requirement
 from fairshot.reports.text.text_table import write_text
 
 
@@ -32,37 +33,60 @@ class Audit(Measured, ForkSafe):
         by_provider: The same for each provider, where there are providers.
         by_user: Each matched user's NDCG at each cutoff, without ids.
         notes: What was found in the inputs.
+        newcomers: With a policy's own lists, the NDCG that its fallback gives the users who first appear in the truth.
         evaluation: What the report is drawn from.
+        requirements: The `text` of each of `require`, its figure's `value`, and whether it is `met`.
     """
 
     evaluation: Evaluation = field(kw_only=True)
+    requirements: list[CheckedRequirement] = field(kw_only=True)
+
+    @property
+    def passed(self) -> bool:
+        """Whether every requirement is met."""
+        return all(requirement.met for requirement in self.requirements)
+
+    def to_dict(self) -> dict[str, object]:
+        """The object that `fairshot audit --json` prints."""
+        gate = {"requirements": list(map(asdict, self.requirements))} if self.requirements else {}
+        return super().to_dict() | gate
 
     def _repr_html_(self) -> str:
         return page.framed(page.report(self.evaluation))
 
 
-def audit(lists: Source, **options: Unpack[AuditOptions]) -> Audit:
+def audit(lists: Source, *, require: str | Sequence[str] = (), **options: Unpack[AuditOptions]) -> Audit:
     """Measure lists from any system: their exposure always, and their accuracy and MDG if given the `truth`.
 
     Args:
         lists: A table of `user_id`, `item_id` and `rank`.
+        require: Limits on figures, such as `mdg_zero_share<=0.05` or `new.coverage>=90%`. See the result's `passed`.
         **options: See `AuditOptions`. With a `policy`, the `report` shows its base lists too.
     """
-    evaluation = evaluate_and_report({"These lists": lists}, options)
-    return Audit(**vars(evaluation.last), evaluation=evaluation)
+    requirements = [Requirement.parse(text) for text in ([require] if isinstance(require, str) else require)]
+    evaluation = checked_evaluation({"These lists": lists}, options)
+    measured = evaluation.last
+    figures = measured.flat.figures | {f"counts.{name}": count for name, count in measured.counts.items()}
+    checked = [requirement.check(figures) for requirement in requirements]
+    write_report(evaluation, options)
+    found = {one.name: getattr(measured, one.name) for one in fields(measured)}
+    return Audit(**found, evaluation=evaluation, requirements=checked)
 
 
-def evaluate_and_report(lists: Mapping[str, Source], options: AuditOptions) -> Evaluation:
-    """The work that `audit` and `compare` share."""
+def checked_evaluation(lists: Mapping[str, Source], options: AuditOptions) -> Evaluation:
+    """Measure the lists, once it is known that any report can be written."""
     report = None if (path := options.get("report")) is None else Path(path)
     if report:
         refuse_overwriting([report], [*lists.values(), *tables_in(options)])
         page.check_page_path(report)
     with workers.using(options.get("threads")), bars.showing(options.get("progress", True)):
-        evaluation = evaluate(lists, options, with_base=bool(report) and len(lists) == 1)
-    if report:
-        write_text(page.report(evaluation), report)
-    return evaluation
+        return evaluate(lists, options, with_base=bool(report) and len(lists) == 1)
+
+
+def write_report(evaluation: Evaluation, options: AuditOptions) -> None:
+    """If the options ask for one."""
+    if (path := options.get("report")) is not None:
+        write_text(page.report(evaluation), Path(path))
 
 
 def tables_in(options: AuditOptions) -> list[object]:

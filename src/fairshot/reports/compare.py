@@ -13,7 +13,7 @@ from fairshot.io.files import refuse_overwriting
 from fairshot.io.forks import ForkSafe
 from fairshot.io.output import format_of
 from fairshot.io.reader import Location, Source
-from fairshot.reports.audit import evaluate_and_report, tables_in
+from fairshot.reports.audit import checked_evaluation, tables_in, write_report
 from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.results import Evaluation
 from fairshot.reports.pages import page
@@ -74,7 +74,7 @@ class Comparison(Evaluation, ForkSafe):
 def compare(
     lists: Sequence[Source] | Mapping[str, Source], *, out: Location | None = None, **options: Unpack[AuditOptions]
 ) -> Comparison:
-    """Measure each set of lists, and its paired difference from the first.
+    """Measure each set of lists, and its paired difference from the first. Only the users in every set count.
 
     Args:
         lists: Two tables of lists or more, or a dictionary of them by name.
@@ -89,7 +89,8 @@ def compare(
     if out is not None:
         refuse_overwriting([Path(out)], [*named.values(), *tables_in(options)])
         form = _FORMS[format_of(Path(out), _FORMS)]
-    comparison = Comparison(**vars(evaluate_and_report(named, options)))
+    comparison = Comparison(**vars(checked_evaluation(named, options)))
+    write_report(comparison, options)
     if out is not None:
         write_text(getattr(comparison, f"to_{form}")(), Path(out))
     return comparison

@@ -17,7 +17,7 @@ from fairshot.policy.serving.batch import Served
 from fairshot.ranking import workers
 from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.measuring import Measured
-from fairshot.reports.evaluation.results import Evaluation, evaluate, lists_of
+from fairshot.reports.evaluation.results import BASE, Evaluation, evaluate, lists_of
 from fairshot.reports.pages import page
 from fairshot.reports.text.text_table import write_text
 
@@ -80,11 +80,11 @@ def run(
     threads = options.get("threads")
     with workers.using(threads), bars.showing(options.get("progress", True)):
         policy = fit(interactions, **options)
-        compared = {"Base": lists_of(policy.base)} | ({"Fair": lists_of(policy)} if policy.summary.repaired else {})
+        lists = {"Fair" if policy.summary.repaired else BASE: lists_of(policy)}
         shared = {name: options.get(name) for name in ("items", *Reading.__optional_keys__)}
         audited = shared | {"truth": truth, "policy": policy, "group": group, "seed": policy.summary.seed}
         # The fit has checked the column names, some of which only its own tables have.
-        evaluation = evaluate(compared, cast(AuditOptions, audited), strict=False)
+        evaluation = evaluate(lists, cast(AuditOptions, audited), with_base=True, strict=False)
         text = page.report(evaluation, preface)
         policy.save(outputs[0])
         served = policy.write(outputs[1], threads=threads)

@@ -14,10 +14,13 @@ from fairshot.data.interactions import Pairs, read_interactions
 from fairshot.data.lists import Lists, read_lists
 from fairshot.data.providers import Providers
 from fairshot.errors import FairshotError, unknown
+from fairshot.io.headerless import Known
 from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.metrics.exposure import Targets
 from fairshot.metrics.hits import GAINS
 from fairshot.policy.policy import Policy
+from fairshot.reports.evaluation.listed import for_common_users
+from fairshot.reports.evaluation.provenance import refuse_later_policy
 
 
 class AuditOptions(Reading, total=False):
@@ -27,7 +30,8 @@ class AuditOptions(Reading, total=False):
         truth: The later matches. Without them only exposure is measured.
         interactions: The past ones. They give the targets of exposure, and say which items are new.
         items: The catalogue.
-        policy: A policy or its folder, in place of `interactions`. Only the matches of its pool then count.
+        policy: A policy or its folder, as it was when the lists were made, in place of `interactions`. Only the matches
+            of its pool then count, its `min_rating` holds, and users with no list whom it does not know are set apart.
         group: A catalogue column, for the figures of each of its values.
         provider: A catalogue column that says whose each item is.
         warm_after: An item with fewer interactions is new. By default the policy's, or 1.
@@ -75,6 +79,7 @@ class GroundTruth:
     matches: Sparse
     outside_the_pool: int
     history_lengths: Ints | None  # Of these users, where the interactions are known.
+    newcomers: GroundTruth | None = None  # Set apart: the users who have no list, and whom the policy does not know.
 
 
 @dataclass(frozen=True)
@@ -124,11 +129,13 @@ def read_inputs(
         known = {"user": policy.state.data.users.ids, "item": policy.state.data.items.ids}
     lists = [one if isinstance(one, Lists) else read_lists(reader, one, known) for one in sources]
     known = {**lists[0].known, **known}
-    later, history = (
-        None if source is None else read_interactions(reader, source, label, known)
-        for source, label in ((options.get("truth"), "truth"), (options.get("interactions"), "interactions"))
-    )
+    source = options.get("interactions")
+    history = None if source is None else read_interactions(reader, source, "interactions", known)
+    later = None if (source := options.get("truth")) is None else _read_truth(reader, source, known, policy)
     reader.finish()
+    if policy and later:
+        refuse_later_policy(policy, lists, later, reader.notes)
+    lists, left_out = for_common_users(lists, reader.notes)
 
     counted = _counted_items(lists, policy, catalogue, history)
     likes = later and later.likes()
@@ -155,13 +162,37 @@ def read_inputs(
     )
     truth = targets = None
     if likes and matches:
-        users = Vocabulary(matches.users.ids)
-        lengths = np.r_[training.lengths, 0][training.users.rows(users.ids)] if training else None
-        truth = GroundTruth(users, matches.matrix(users, vocabulary), len(likes) - len(matches), lengths)
+        compared = matches.where(left_out.rows_of(matches.users) < 0) if left_out else matches
+        truth = _ground_truth(compared, len(likes) - len(matches), lists[0].users, policy, training, vocabulary)
     if (quality := _quality(rule.quality, catalogue, policy, training, vocabulary)) is not None:
         popularity = training.popularity if training else quality
         targets = ExposureTargets(rule, quality * items.counted, popularity * items.counted)
     return lists, items, truth, targets
+
+
+def _read_truth(reader: Reader, source: Source, known: Known, policy: Policy | None) -> Pairs:
+    if policy and reader.min_rating is None and policy.summary.min_rating is not None:
+        reader.min_rating = policy.summary.min_rating
+        reader.notes.append(f"A like is a rating of {reader.min_rating:g} or more, as in the policy.")
+    return read_interactions(reader, source, "truth", known)
+
+
+def _ground_truth(
+    matches: Pairs,
+    outside_the_pool: int,
+    listed: Vocabulary,
+    policy: Policy | None,
+    training: _TrainingCounts | None,
+    items: Vocabulary,
+) -> GroundTruth:
+    users = Vocabulary(matches.users.ids)
+    newcomers = None
+    if policy and (apart := (policy.state.data.users.rows(users.ids) < 0) & (listed.rows(users.ids) < 0)).any():
+        strangers = Vocabulary(users.ids.filter(apart))
+        newcomers = GroundTruth(strangers, matches.matrix(strangers, items), 0, None)
+        users = Vocabulary(users.ids.filter(~apart))
+    lengths = np.r_[training.lengths, 0][training.users.rows(users.ids)] if training else None
+    return GroundTruth(users, matches.matrix(users, items), outside_the_pool, lengths, newcomers)
 
 
 def _target_rule(options: AuditOptions, policy: Policy | None) -> Targets:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 import numpy as np
 import polars as pl
@@ -16,7 +17,7 @@ from fairshot.metrics.hits import Hits, discount
 from fairshot.metrics.mdg import CUTOFF, mdg
 from fairshot.metrics.ndcg import ndcg
 from fairshot.reports.evaluation.inputs import AuditedItems, ExposureTargets, GroundTruth
-from fairshot.reports.evaluation.measures import Measures, at_cutoff, of_exposure, of_gains, of_hits
+from fairshot.reports.evaluation.measures import Measures, at_cutoff, of_exposure, of_gains, of_hits, of_users
 
 CUTOFFS = (5, 15, 30, CUTOFF)
 
@@ -32,6 +33,7 @@ class Measured(Measures, Mapping[str, float]):
     by_provider: pl.DataFrame | None = None
     by_user: dict[int, Floats] = field(default_factory=dict)  # Each matched user's NDCG at each cutoff; no ids.
     notes: list[str] = field(default_factory=list)
+    newcomers: Measures | None = None  # NDCG of the users who were set apart, with the lists that they would get.
 
     def __getitem__(self, name: str) -> float:
         return self.figures[name]
@@ -51,8 +53,21 @@ class Measured(Measures, Mapping[str, float]):
         """The cutoffs that the lists reach."""
         return [cutoff for cutoff in self.cutoffs if cutoff <= self.counts["longest_list"]]
 
+    @property
+    def parts(self) -> dict[str, Measures]:
+        """Those of `new`, `warm` and `newcomers` that were measured."""
+        return self.ages | ({"newcomers": self.newcomers} if self.newcomers else {})
+
+    @cached_property
+    def flat(self) -> Measures:
+        """These measures and their parts', under keys such as `new.mdg_all`."""
+        flat = Measures().joined(self)
+        for name, part in self.parts.items():
+            flat = flat.joined(part, f"{name}.")
+        return flat
+
     def to_dict(self) -> dict[str, object]:
-        parts = {name: part.to_dict() for name, part in self.ages.items()}
+        parts = {name: part.to_dict() for name, part in self.parts.items()}
         groups = {"groups": {name: group.to_dict() for name, group in self.groups.items()}} if self.groups else {}
         providers = {} if self.by_provider is None else {"providers": self.by_provider.to_dicts()}
         return {**super().to_dict(), **parts, **groups, **providers, "notes": self.notes}
@@ -74,8 +89,8 @@ class Evaluator:
     gain: str
     seed: int
 
-    def measure(self, lists: Lists, notes: list[str]) -> Measured:
-        """Every figure whose inputs were given."""
+    def measure(self, lists: Lists, notes: list[str], fallback: Lists | None = None) -> Measured:
+        """Every figure whose inputs were given. `fallback` has the lists of the truth's newcomers."""
         items = self.items
         counted = np.flatnonzero(items.counted)
         size = len(items.vocabulary)
@@ -96,8 +111,7 @@ class Evaluator:
         by_user = dict[int, Floats]()
         if self.truth:
             ranks = _match_ranks(lists, item_rows, self.truth)
-            hits = Hits.among(entry_rows(ranks), ranks.indices, ranks.data.astype(np.int64) - 1)
-            hits = replace(hits, item_matches=column_sizes(ranks))
+            hits = _hits(ranks)
             matched = hits.item_matches > 0
             gains = {at: placed(mdg(hits, at, self.gain), np.flatnonzero(matched), size) for at in self.cutoffs}
             by_user = {at: ndcg(hits, at) for at in self.cutoffs}
@@ -105,6 +119,7 @@ class Evaluator:
             counts |= {
                 "matches_outside_the_pool": self.truth.outside_the_pool,
                 "matched_users_without_a_list": int((lists.users.rows(self.truth.users.ids) < 0).sum()),
+                "newcomers_set_apart": len(self.truth.newcomers.users) if self.truth.newcomers else 0,
                 "matched_items_in_no_list": int((matched & (exposure == 0)).sum()),
                 "listed_items_without_a_match": int((~matched & (exposure > 0)).sum()),
             }
@@ -125,7 +140,15 @@ class Evaluator:
             {"item_id": items.vocabulary.ids} | {name: values for name, values in columns.items() if values is not None}
         )
         parts = groups, ages, by_item, by_provider, by_user
-        return Measured(overall.figures, overall.intervals, overall.counts, self.cutoffs, *parts, notes)
+        apart = self.truth and self.truth.newcomers
+        newcomers = self._newcomers(fallback, apart) if fallback and apart else None
+        return Measured(overall.figures, overall.intervals, overall.counts, self.cutoffs, *parts, notes, newcomers)
+
+    def _newcomers(self, lists: Lists, truth: GroundTruth) -> Measures:
+        ranks = _match_ranks(lists, self.items.vocabulary.rows(lists.items.ids), truth)
+        hits = _hits(ranks)
+        accuracy = of_users({cutoff: ndcg(hits, cutoff) for cutoff in self.cutoffs}, self.seed)
+        return accuracy.joined(Measures(counts={"users": ranks.shape[0], "matches": ranks.nnz}))
 
     def _parts(
         self, parts: Mapping[str, Ints], exposure: Floats, targets: Floats | None, ranks: Sparse | None
@@ -182,6 +205,11 @@ def _match_ranks(lists: Lists, item_rows: Ints, truth: GroundTruth) -> Sparse:
     entries = users[kept], item_rows[lists.item_rows[kept]]
     listed = sparse.csr_array((lists.ranks[kept].astype(np.float64), entries), truth.matches.shape)
     return sparse.csr_array(sparse.csr_array(listed.multiply(truth.matches)) + pattern(truth.matches))
+
+
+def _hits(ranks: Sparse) -> Hits:
+    hits = Hits.among(entry_rows(ranks), ranks.indices, ranks.data.astype(np.int64) - 1)
+    return replace(hits, item_matches=column_sizes(ranks))
 
 
 def _members(labels: pl.Series | None) -> Iterator[tuple[str, Ints]]:

@@ -13,11 +13,13 @@ from fairshot.errors import FairshotError, unknown
 from fairshot.io.reader import Reader, Source
 from fairshot.policy.policy import Policy, load
 from fairshot.policy.summary import Summary
-from fairshot.ranking.ties import id_keys
 from fairshot.reports.evaluation.inputs import AuditOptions, read_inputs
 from fairshot.reports.evaluation.measures import Measures
 from fairshot.reports.evaluation.measuring import CUTOFFS, Evaluator, Measured
 from fairshot.reports.evaluation.paired import differences
+from fairshot.reports.evaluation.provenance import maker, ranked_by
+
+BASE = "Base"
 
 
 @dataclass(frozen=True, repr=False)
@@ -29,6 +31,8 @@ class Evaluation:
     counted: Flags  # The rows of `by_item` that exposure is measured over.
     history_lengths: Ints | None  # Of each matched user, where the interactions are known.
     summary: Summary | None  # Of the policy, if there is one.
+    from_policy: bool  # Whether the last lists are that policy's own.
+    against_base: bool  # Whether the first are its base lists, made here for the same users.
 
     @property
     def first(self) -> Measured:
@@ -59,11 +63,21 @@ def evaluate(
         lists, items, truth, targets = read_inputs(reader, list(sources.values()), policy, options)
     named = dict(zip(sources, lists, strict=True))
     longest = max(int(one.ranks.max()) for one in lists)
+    makers = {name: policy and maker(policy, one) for name, one in named.items()}
+    from_policy = policy is not None and next(reversed(makers.values())) is policy
     if with_base and policy and policy.summary.repaired:
-        named = {"Base": lists_of(policy.base, lists[0].users, longest)} | named
+        if policy.summary.updates and not from_policy:
+            reader.notes.append("The policy has been updated and now gives other lists, so its base is not shown.")
+        else:
+            makers[BASE] = base = policy.base
+            named = {BASE: lists_of(base, lists[0].users, longest)} | named
 
     evaluator = Evaluator(items, truth, targets, tuple(sorted({*CUTOFFS, longest})), longest, gain, seed)
-    audits = {name: evaluator.measure(named[name], reader.notes) for name in bars.track(named, "Auditing", len(named))}
+    audits = {}
+    for name in bars.track(named, "Auditing", len(named)):
+        source = makers[name]
+        fallback = lists_of(source, truth.newcomers.users, longest) if source and truth and truth.newcomers else None
+        audits[name] = evaluator.measure(named[name], reader.notes, fallback)
     first, *later = audits
     return Evaluation(
         audits,
@@ -71,16 +85,15 @@ def evaluate(
         items.counted,
         truth.history_lengths if truth else None,
         policy.summary if policy else None,
+        from_policy,
+        len(named) > len(lists),
     )
 
 
 def lists_of(policy: Policy, users: Vocabulary | None = None, k: int | None = None) -> Lists:
     """A policy's lists, with no table of ids in between."""
     users = users or policy.state.data.users
-    summary = policy.summary
-    ranked = policy.state.ranker.lists(
-        policy.state.data.users.rows(users.ids), id_keys(users.ids, "user", summary.seed), k or summary.k
-    )
+    ranked = ranked_by(policy, users, k or policy.summary.k)
     user_rows, places = np.nonzero(ranked.columns >= 0)
     if not len(places):
         raise FairshotError("Every user has met every item in the pool, so there is nothing to list.")

@@ -31,11 +31,23 @@ def audit_lines(audit: Measured) -> list[str]:
     return [
         *lines,
         f"{counts['matches']:,} matches of {counts['users']:,} users and {counts['items']:,} items.",
+        *newcomer_lines(audit),
         f"Counted as zero: {counts['matched_users_without_a_list']:,} matched users with no list, "
         f"and {counts['matched_items_in_no_list']:,} matched items in no list.",
         f"Not counted: {counts['listed_items_without_a_match']:,} listed items with no match"
         + (f", and {outside:,} rows of the truth whose items are outside the policy's pool." if outside else "."),
     ]
+
+
+def newcomer_lines(audit: Measured) -> list[str]:
+    """Who was set apart, and how the list for users with no history would have served them."""
+    if not (apart := audit.counts.get("newcomers_set_apart")):
+        return []
+    line = f"{apart:,} users first appear in the truth, and are measured apart"
+    if audit.newcomers is None:
+        return [f"{apart:,} users first appear in the truth and have no list. They are left out."]
+    key = at_cutoff("ndcg", audit.shown_cutoffs[-1])
+    return [f"{line}: with the fallback list, their {label(key)} is {with_interval(audit.newcomers, key)}."]
 
 
 def headline_keys(audit: Measured) -> list[str]:
