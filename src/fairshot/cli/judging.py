@@ -11,6 +11,7 @@ import fairshot
 from fairshot.cli import options as shared
 from fairshot.cli.options import ReadingFlags, WorkingFlags, file, with_options
 from fairshot.cli.plain import printable
+from fairshot.cli.reporting import Examples, Title, Verbose
 
 _NOT_MET = 3  # Bad input exits with 1, and a misused option with 2.
 
@@ -35,6 +36,8 @@ class AuditingFlags:
         None
     )
     report: Annotated[Path | None, file("Also write an HTML report.")] = None
+    title: Title = None
+    examples: Examples = 3
     seed: shared.Seed = 0
 
 
@@ -45,6 +48,7 @@ def audit(
         list[str] | None, Option(metavar="KEY<=VALUE", help="Exit with 3 unless a figure meets this; may be repeated.")
     ] = None,
     as_json: shared.AsJson = False,
+    verbose: Verbose = False,
     **options: Any,
 ) -> None:
     """Measure how accurate and how fair lists are.
@@ -57,7 +61,7 @@ def audit(
     if as_json:
         print(result.to_json())
     else:
-        show_evaluation(result.evaluation)
+        show_evaluation(result.evaluation, verbose=verbose)
         show(str(requirement) for requirement in result.requirements if requirement.met)
     if not result.passed:
         unmet = (str(requirement) for requirement in result.requirements if not requirement.met)
@@ -68,10 +72,11 @@ def audit(
 @with_options(AuditingFlags, WorkingFlags, ReadingFlags)
 def compare(
     lists: Annotated[
-        list[Path], Argument(help="Two sets of lists or more. The first is the baseline.", show_default=False)
+        list[Path], Argument(help="Two sets of lists or more. Changes are given from the first.", show_default=False)
     ],
     out: Annotated[Path | None, file("Also write the table, as .md, .csv or .tex.")] = None,
     as_json: shared.AsJson = False,
+    verbose: Verbose = False,
     **options: Any,
 ) -> None:
     """Compare lists from any systems, with paired intervals.
@@ -84,7 +89,7 @@ def compare(
     if as_json:
         print(result.to_json())
     else:
-        show_evaluation(result)
+        show_evaluation(result, verbose=verbose)
 
 
 COMMANDS = audit, compare

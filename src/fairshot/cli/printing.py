@@ -51,25 +51,34 @@ def show_served(served: Served, path: Path) -> None:
     show([*served.notes, f"Wrote {served.rows:,} rows for {served.users:,} users to {path}. {counts}"])
 
 
-def show_evaluation(evaluation: Evaluation) -> None:
-    """Print what was measured, ending in its finding."""
-    from fairshot.reports.text.finding import finding
+def show_evaluation(evaluation: Evaluation, *, verbose: bool = False) -> None:
+    """Print the main figures, or all if `verbose`, and end in the verdict."""
+    from fairshot.reports.text.finding import finding, headline
+    from fairshot.reports.text.tables import audit_lines, figures_table, measured_tables
+
+    show(audit_lines(evaluation.last), measured_tables(evaluation) if verbose else [figures_table(evaluation)])
+    show(["", headline(evaluation), " ".join(finding(evaluation))])
+
+
+def show_run(run: Run, *, verbose: bool = False) -> None:
+    """Print what was read, the verdict and what was written. If `verbose`, the fit and every table come first."""
+    from fairshot.reports.text.advice import advice
+    from fairshot.reports.text.finding import finding, headline
     from fairshot.reports.text.tables import audit_lines, measured_tables
 
-    show(audit_lines(evaluation.last), measured_tables(evaluation))
-    show(["", " ".join(finding(evaluation))])
-
-
-def show_run(run: Run) -> None:
-    """Print a whole run, ending in its finding."""
-    from fairshot.reports.text.finding import finding
-    from fairshot.reports.text.tables import age_tables, figures_table
-
-    show_fit(run.policy.summary)
-    show(run.evaluation.last.notes, [figures_table(run.evaluation), *age_tables(run.evaluation)])
-    show(["", " ".join(finding(run.evaluation)), ""])
-    show_served(run.served, run.out / "lists.csv")
-    show([f"The policy is in {run.out / 'policy'}, and the report is {run.out / 'report.html'}."])
+    evaluation = run.evaluation
+    summary = run.policy.summary
+    if verbose:
+        show_fit(summary)
+        show(["", *audit_lines(evaluation.last)], measured_tables(evaluation))
+        show([""])
+        show_served(run.served, run.out / "lists.csv")
+    else:
+        # Where nothing was promoted, the fit's notes say why.
+        reasons = [] if summary.repaired else summary.notes
+        show(dict.fromkeys([*summary.read, *reasons, *evaluation.last.notes, *run.served.notes]))
+    show(["", headline(evaluation), " ".join(finding(evaluation)), advice(evaluation)[0], ""])
+    show([f"Open {run.out / 'report.html'}. Beside it are the policy, and lists.csv for {run.served.users:,} users."])
 
 
 def show_findings(findings: Findings, out: Path) -> None:

@@ -8,16 +8,21 @@ from typer import Option
 import fairshot
 from fairshot.cli import options as shared
 from fairshot.cli.options import FittingFlags, ReadingFlags, WorkingFlags, folder, with_options
+from fairshot.cli.reporting import Examples, Title, Verbose
 
 
 @with_options(WorkingFlags)
-def demo(out: Annotated[Path, folder("The folder to write to.")] = Path("fairshot-demo"), **options: Any) -> None:
+def demo(
+    out: Annotated[Path, folder("The folder to write to.")] = Path("fairshot-demo"),
+    verbose: Verbose = False,
+    **options: Any,
+) -> None:
     """Run the whole pipeline on a generated bookshop. It needs no data and no network."""
     from fairshot.cli.printing import show, show_run
     from fairshot.workflows.demo import PREFACE
 
     show([PREFACE])
-    show_run(fairshot.demo(out, **options))
+    show_run(fairshot.demo(out, **options), verbose=verbose)
 
 
 @with_options(FittingFlags, WorkingFlags, ReadingFlags)
@@ -26,6 +31,9 @@ def run(
     out: Annotated[Path, folder("The folder for policy, lists.csv and report.html.")],
     truth: shared.Truth = None,
     group: shared.Group = None,
+    title: Title = None,
+    examples: Examples = 3,
+    verbose: Verbose = False,
     **options: Any,
 ) -> None:
     """Fit a policy, write its lists, and report.
@@ -34,7 +42,8 @@ def run(
     """
     from fairshot.cli.printing import show_run
 
-    show_run(fairshot.run(interactions, out=out, truth=truth, group=group, **options))
+    result = fairshot.run(interactions, out=out, truth=truth, group=group, title=title, examples=examples, **options)
+    show_run(result, verbose=verbose)
 
 
 @with_options(FittingFlags, WorkingFlags, ReadingFlags)

@@ -1,7 +1,7 @@
 """`audit`: how accurate and how fair any lists are."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import asdict, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Unpack
 
@@ -14,7 +14,9 @@ from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.measuring import Measured
 from fairshot.reports.evaluation.results import Evaluation, evaluate
 from fairshot.reports.pages import page
+from fairshot.reports.pages.report import report
 from fairshot.reports.requirements import CheckedRequirement, Requirement
+from fairshot.reports.text.options_text import option_text, options_used
 from fairshot.reports.text.text_table import write_text
 
 
@@ -30,10 +32,11 @@ class Audit(Measured, ForkSafe):
         groups: The figures of each value of `group`.
         ages: The figures of the `new` items and of the `warm` ones, where there are both.
         by_item: A row for each item, with its exposure and any target and MDG.
-        by_provider: The same for each provider, where there are providers.
+        by_provider: The same for each provider, where there are providers, and one row for the items with none.
         by_user: Each matched user's NDCG at each cutoff, without ids.
         notes: What was found in the inputs.
         newcomers: With a policy's own lists, the NDCG that its fallback gives the users who first appear in the truth.
+        by_owner: As `by_provider`, but with a row for each item that has none, as the providers' figures count them.
         evaluation: What the report is drawn from.
         requirements: The `text` of each of `require`, its figure's `value`, and whether it is `met`.
     """
@@ -52,7 +55,7 @@ class Audit(Measured, ForkSafe):
         return super().to_dict() | gate
 
     def _repr_html_(self) -> str:
-        return page.framed(page.report(self.evaluation))
+        return page.framed(report(self.evaluation))
 
 
 def audit(lists: Source, *, require: str | Sequence[str] = (), **options: Unpack[AuditOptions]) -> Audit:
@@ -75,18 +78,19 @@ def audit(lists: Source, *, require: str | Sequence[str] = (), **options: Unpack
 
 def checked_evaluation(lists: Mapping[str, Source], options: AuditOptions) -> Evaluation:
     """Measure the lists, once it is known that any report can be written."""
-    report = None if (path := options.get("report")) is None else Path(path)
-    if report:
-        refuse_overwriting([report], [*lists.values(), *tables_in(options)])
-        page.check_page_path(report)
+    if (path := options.get("report")) is not None:
+        refuse_overwriting([Path(path)], [*lists.values(), *tables_in(options)])
+        page.check_page_path(Path(path))
     with workers.using(options.get("threads")), bars.showing(options.get("progress", True)):
-        return evaluate(lists, options, with_base=bool(report) and len(lists) == 1)
+        evaluation = evaluate(lists, options, with_base=path is not None and len(lists) == 1)
+    given = {f"Lists “{name}”" if len(lists) > 1 else "Lists": option_text(source) for name, source in lists.items()}
+    return replace(evaluation, options=given | options_used(options))
 
 
 def write_report(evaluation: Evaluation, options: AuditOptions) -> None:
     """If the options ask for one."""
     if (path := options.get("report")) is not None:
-        write_text(page.report(evaluation), Path(path))
+        write_text(report(evaluation), Path(path))
 
 
 def tables_in(options: AuditOptions) -> list[object]:

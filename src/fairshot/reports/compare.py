@@ -3,6 +3,7 @@
 import json
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import asdict
 from pathlib import Path
 from typing import Unpack
 
@@ -17,7 +18,8 @@ from fairshot.reports.audit import checked_evaluation, tables_in, write_report
 from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.results import Evaluation
 from fairshot.reports.pages import page
-from fairshot.reports.text.tables import figures_table, headline_keys
+from fairshot.reports.pages.report import report
+from fairshot.reports.text.tables import headline_keys, paper_table
 from fairshot.reports.text.text_table import csv_text, write_text
 
 _FORMS = {".md": "markdown", ".csv": "csv", ".tex": "latex"}
@@ -29,7 +31,7 @@ class Comparison(Evaluation, ForkSafe):
     Args:
         audits: Each set's figures, by its name.
         differences: Each later set's figures less the first's, with paired intervals.
-        counted: The rows of each `by_item` that exposure is measured over.
+        leaders: For each key figure, the `name` of the best lists, and those so `close` that the lead may be chance.
         history_lengths: Of each matched user, where the interactions are known.
         summary: The policy's, if one was given.
     """
@@ -38,7 +40,7 @@ class Comparison(Evaluation, ForkSafe):
         return self.to_markdown()
 
     def _repr_html_(self) -> str:
-        return page.framed(page.report(self))
+        return page.framed(report(self))
 
     def to_frame(self) -> pl.DataFrame:
         """A row for each set of lists and each figure, with its interval, its change and that one's interval."""
@@ -55,11 +57,11 @@ class Comparison(Evaluation, ForkSafe):
 
     def to_markdown(self) -> str:
         """The table of figures, with a column for each set of lists and for each change."""
-        return figures_table(self).to_markdown()
+        return paper_table(self).to_markdown()
 
     def to_latex(self) -> str:
         """The same table as a tabular that needs the booktabs package."""
-        return figures_table(self).to_latex()
+        return paper_table(self).to_latex()
 
     def to_csv(self) -> str:
         """The rows of `to_frame`."""
@@ -67,7 +69,8 @@ class Comparison(Evaluation, ForkSafe):
 
     def to_json(self) -> str:
         """The object that `fairshot compare --json` prints."""
-        parts = {"lists": self.audits, "differences": self.differences}
+        leaders = {key: asdict(leader) for key, leader in self.leaders.items()}
+        parts = {"lists": self.audits, "differences": self.differences, "leaders": leaders}
         return json.dumps(parts, indent=2, default=lambda measures: measures.to_dict())
 
 

@@ -11,6 +11,7 @@ from fairshot.policy.fitting.preparation import Setup
 from fairshot.policy.summary import Summary
 from fairshot.reports.pages.charts import Axis, Chart, Series
 from fairshot.reports.pages.page import Section
+from fairshot.reports.text.options_text import fitted_options
 from fairshot.reports.text.text_table import TextTable
 from fairshot.workflows.findings import Findings
 
@@ -103,6 +104,10 @@ def advice(figures: dict[str, Performance]) -> str:
     )
 
 
+def _shown(name: str) -> str:
+    return name if name in (TRENDING, BASE) else f"Budget {name}"
+
+
 def _expected(run: Replayed, runs: list[Replayed]) -> dict[str, float | None]:
     """What the fit expected for returning users. The base's is what the first budget's fit expected before it."""
     summary = run.summary
@@ -141,17 +146,17 @@ def findings(runs: list[Replayed], setup: Setup, asked: int, notes: list[str]) -
     results = _results(runs)
     overall = TextTable(
         f"All windows together, by NDCG@{k}",
-        ["Lists", "All users", "Returning", "Newcomers", "From the base", "New items unreached"],
+        ["Lists", "Accuracy: all users", "Returning users", "Newcomers", "Change from the base", "New items unreached"],
         [
             [
-                name,
+                _shown(name),
                 *(estimate.text(".4f") for estimate in (one.ndcg, one.returning, one.newcomers)),
                 "" if name == BASE else one.change.text("+.1%"),
                 one.unreached.text(".1%"),
             ]
             for name, one in figures.items()
         ],
-        "A row with a percentage is that --max-loss. Intervals are 95%, over users or over new items.",
+        "The base promotes nothing. After ± comes half of the interval, over users or over new items.",
     )
     styles = {
         "ndcg_returning": ".4f",
@@ -162,10 +167,17 @@ def findings(runs: list[Replayed], setup: Setup, asked: int, notes: list[str]) -
     }
     by_window = TextTable(
         "Each window, beside what its fit expected",
-        ["From, lists", f"NDCG@{k}, returning", "Expected", "From the base", "Unreached", "Expected"],
+        [
+            "Window from, lists",
+            "Accuracy: returning users",
+            "Accuracy expected",
+            "Change from the base",
+            "New items unreached",
+            "Unreached expected",
+        ],
         [
             [
-                f"{row['window_start']}, {row['lists']}",
+                f"{row['window_start']}, {_shown(row['lists'])}",
                 *("" if row[key] is None else f"{row[key]:{style}}" for key, style in styles.items()),
             ]
             for row in results.to_dicts()
@@ -174,11 +186,13 @@ def findings(runs: list[Replayed], setup: Setup, asked: int, notes: list[str]) -
     charts = []
     if not np.isnan(figures[BASE].unreached.value):
         series = [
-            Series(name, [one.ndcg.value], [one.unreached.value], "dots", [one.unreached.half])
+            Series(_shown(name), [one.ndcg.value], [one.unreached.value], "dots", [one.unreached.half])
             for name, one in figures.items()
         ]
         axes = Axis(f"Accuracy (NDCG@{k})"), Axis("New items that reach nobody", ".0%")
-        charts.append(Chart("Accuracy and reach", *axes, series, "Lower and further right is better."))
+        charts.append(
+            Chart("Accuracy and reach", *axes, series, "Lower and further right is better. A bar is an interval.")
+        )
     replayed = results["window_start"].n_unique()
     how = [
         f"{replayed} windows of one horizon each were replayed"
@@ -194,5 +208,11 @@ def findings(runs: list[Replayed], setup: Setup, asked: int, notes: list[str]) -
         ),
         *notes,
     ]
-    sections = [Section("How it was run", lines=how), Section("Results", charts=charts, tables=[by_window, overall])]
-    return Findings("What fairshot would have done", [advice(figures)], sections, results)
+    sections = [
+        Section("What would each budget have gained and cost?", charts=charts, tables=[overall]),
+        Section("Did the forecasts hold?", tables=[by_window]),
+        Section("How was this made?", lines=how),
+    ]
+    fitted = next(run.summary for run in reversed(runs) if run.summary)
+    options = fitted_options(fitted) | {"max_loss": None, "windows": asked}
+    return Findings("What fairshot would have done", [advice(figures)], sections, results, options)

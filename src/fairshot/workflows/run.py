@@ -1,6 +1,6 @@
 """`run`: fit, recommend and report in one go."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack, cast
 
@@ -15,10 +15,13 @@ from fairshot.policy.policy import Policy
 from fairshot.policy.saving.storage import check_destination
 from fairshot.policy.serving.batch import Served
 from fairshot.ranking import workers
+from fairshot.reports.evaluation.examples import EXAMPLES, check_count
 from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.measuring import Measured
 from fairshot.reports.evaluation.results import BASE, Evaluation, evaluate, lists_of
 from fairshot.reports.pages import page
+from fairshot.reports.pages.report import report
+from fairshot.reports.text.options_text import fitted_options, option_text, options_used
 from fairshot.reports.text.text_table import write_text
 
 
@@ -37,7 +40,7 @@ class Run(ForkSafe):
         return list(self.evaluation.audits.values())
 
     def _repr_html_(self) -> str:
-        return page.framed(page.report(self.evaluation))
+        return page.framed(report(self.evaluation))
 
 
 def _check_folder(out: Path) -> None:
@@ -58,6 +61,8 @@ def run(
     out: Location,
     truth: Source | None = None,
     group: str | None = None,
+    title: str | None = None,
+    examples: int = EXAMPLES,
     preface: str | None = None,
     **options: Unpack[FitOptions],
 ) -> Run:
@@ -68,6 +73,8 @@ def run(
         out: The folder for `policy`, `lists.csv` and `report.html`.
         truth: Later matches, for the report alone.
         group: A catalogue column to give the report's figures by.
+        title: The report's.
+        examples: How many unnamed users' lists the report shows, before and after.
         preface: A line for the top of the report.
         **options: See `FitOptions`.
     """
@@ -75,6 +82,7 @@ def run(
     outputs = [folder / name for name in ("policy", "lists.csv", "report.html")]
     refuse_overwriting(outputs, [truth, *vars(sources_of(interactions, options)).values()])
     _check_folder(folder)
+    check_count(examples)
     if isinstance(truth, str | Path) and not Path(truth).exists():  # Better now than after the fit.
         raise FairshotError(f"Cannot read {truth}: No such file or directory.")
     threads = options.get("threads")
@@ -83,9 +91,12 @@ def run(
         lists = {"Fair" if policy.summary.repaired else BASE: lists_of(policy)}
         shared = {name: options.get(name) for name in ("items", *Reading.__optional_keys__)}
         audited = shared | {"truth": truth, "policy": policy, "group": group, "seed": policy.summary.seed}
+        audited |= {"title": title, "examples": examples}
         # The fit has checked the column names, some of which only its own tables have.
         evaluation = evaluate(lists, cast(AuditOptions, audited), with_base=True, strict=False)
-        text = page.report(evaluation, preface)
+        used = options_used({**options, **fitted_options(policy.summary), "truth": truth, "group": group})
+        evaluation = replace(evaluation, options={"Interactions": option_text(interactions)} | used)
+        text = report(evaluation, preface)
         policy.save(outputs[0])
         served = policy.write(outputs[1], threads=threads)
         write_text(text, outputs[2])

@@ -19,6 +19,7 @@ from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.metrics.exposure import Targets
 from fairshot.metrics.hits import GAINS
 from fairshot.policy.policy import Policy
+from fairshot.reports.evaluation.examples import EXAMPLES, check_count
 from fairshot.reports.evaluation.listed import for_common_users
 from fairshot.reports.evaluation.provenance import refuse_later_policy
 
@@ -38,6 +39,8 @@ class AuditOptions(Reading, total=False):
         gain: What a hit is worth in MDG, by its rank: `log` (the default), `recall` or `reciprocal`.
         set: The settings of the targets: `target`, `percentile`, `threshold` and `quality`.
         report: An HTML file to write.
+        title: The report's.
+        examples: How many unnamed users' lists the report shows, where it has two sets of lists or more. 3 by default.
         seed: Of the bootstrap intervals. 0 by default.
         threads: By default one a core.
         progress: False hides the bars.
@@ -53,6 +56,8 @@ class AuditOptions(Reading, total=False):
     gain: str
     set: Mapping[str, object] | None
     report: Location | None
+    title: str | None
+    examples: int
     seed: int
     threads: int | None
     progress: bool
@@ -68,6 +73,7 @@ class AuditedItems:
     new: Flags | None
     titles: pl.Series | None
     groups: pl.Series | None
+    provider_names: pl.Series | None  # A list for each item, or null.
     providers: Providers | None
 
 
@@ -151,6 +157,7 @@ def read_inputs(
     new = training.popularity < warm_after if training else None
     if policy and policy.summary.now and not (history or options.get("warm_after")):
         new = np.r_[policy.state.job.new, True][policy.state.data.items.rows(vocabulary.ids)]
+    provider_names = _provider_names(options.get("provider"), catalogue, policy, vocabulary)
     items = AuditedItems(
         vocabulary,
         counted=counted.rows(vocabulary.ids) >= 0,
@@ -158,7 +165,8 @@ def read_inputs(
         new=new,
         titles=catalogue.titles(vocabulary) if catalogue else None,
         groups=catalogue.labels(group, vocabulary) if catalogue and (group := options.get("group")) else None,
-        providers=_providers(options.get("provider"), catalogue, policy, vocabulary),
+        provider_names=provider_names,
+        providers=None if provider_names is None else Providers.of(provider_names, vocabulary),
     )
     truth = targets = None
     if likes and matches:
@@ -210,6 +218,7 @@ def _target_rule(options: AuditOptions, policy: Policy | None) -> Targets:
             raise FairshotError(f"--{option} names a column of the catalogue, so it needs --items.")
     if (gain := options.get("gain", "log")) not in GAINS:
         raise unknown("gain", gain, GAINS)
+    check_count(options.get("examples", EXAMPLES))
     warm_after = options.get("warm_after")
     if options.get("seed", 0) < 0 or (warm_after is not None and warm_after < 1):
         raise FairshotError("seed cannot be negative, nor warm_after below 1.")
@@ -264,9 +273,15 @@ def _quality(
     return training.quality if training else None
 
 
-def _providers(
+def _provider_names(
     column: str | None, catalogue: Catalogue | None, policy: Policy | None, items: Vocabulary
-) -> Providers | None:
+) -> pl.Series | None:
     if column and catalogue:
-        return Providers.of(catalogue.providers(column, items), items)
-    return Providers.of(_from_policy(policy, "providers", items), items) if policy and policy.summary.provider else None
+        names = catalogue.providers(column, items)
+    elif policy and policy.summary.provider:
+        names = _from_policy(policy, "providers", items)
+    else:
+        return None
+    # A blank cell is read as an empty list, which would leave its item with no row at all.
+    filled = names.list.filter(pl.element().str.strip_chars() != "")
+    return pl.select(pl.when(filled.list.len() > 0).then(filled)).to_series()

@@ -20,6 +20,8 @@ from fairshot.reports.evaluation.inputs import AuditedItems, ExposureTargets, Gr
 from fairshot.reports.evaluation.measures import Measures, at_cutoff, of_exposure, of_gains, of_hits, of_users
 
 CUTOFFS = (5, 15, 30, CUTOFF)
+NO_PROVIDER = "(no provider)"
+NO_GROUP = "(no group)"
 
 
 @dataclass(frozen=True, repr=False)
@@ -34,6 +36,8 @@ class Measured(Measures, Mapping[str, float]):
     by_user: dict[int, Floats] = field(default_factory=dict)  # Each matched user's NDCG at each cutoff; no ids.
     notes: list[str] = field(default_factory=list)
     newcomers: Measures | None = None  # NDCG of the users who were set apart, with the lists that they would get.
+    # As `by_provider`, but each item with no provider stands alone, as it does in the figures and in a fit.
+    by_owner: pl.DataFrame | None = None
 
     def __getitem__(self, name: str) -> float:
         return self.figures[name]
@@ -131,9 +135,10 @@ class Evaluator:
         if items.new is not None and 0 < items.new[counted].sum() < len(counted):
             by_age = {"new": np.flatnonzero(items.new), "warm": np.flatnonzero(~items.new)}
             ages = self._parts(by_age, exposure, targets, ranks)
-        by_provider = None
-        if items.providers:
-            measures, by_provider = self._providers(items.providers, exposure, gains, matched)
+        by_owner = by_provider = None
+        if items.providers and items.provider_names is not None:
+            measures, by_owner = self._providers(items.providers, items.provider_names, exposure, gains, matched)
+            by_provider = _unowned_together(by_owner)
             overall = overall.joined(measures, "provider_")
         overall = overall.joined(_worst_group(groups, self.cutoffs))
         by_item = pl.DataFrame(
@@ -142,7 +147,9 @@ class Evaluator:
         parts = groups, ages, by_item, by_provider, by_user
         apart = self.truth and self.truth.newcomers
         newcomers = self._newcomers(fallback, apart) if fallback and apart else None
-        return Measured(overall.figures, overall.intervals, overall.counts, self.cutoffs, *parts, notes, newcomers)
+        return Measured(
+            overall.figures, overall.intervals, overall.counts, self.cutoffs, *parts, notes, newcomers, by_owner
+        )
 
     def _newcomers(self, lists: Lists, truth: GroundTruth) -> Measures:
         ranks = _match_ranks(lists, self.items.vocabulary.rows(lists.items.ids), truth)
@@ -173,7 +180,7 @@ class Evaluator:
         return {name: part(rows) for name, rows in parts.items()}
 
     def _providers(
-        self, providers: Providers, item_exposure: Floats, gains: dict[int, Floats], matched: Flags
+        self, providers: Providers, names: pl.Series, item_exposure: Floats, gains: dict[int, Floats], matched: Flags
     ) -> tuple[Measures, pl.DataFrame]:
         """A provider's exposure and quality are the sums of its shares, and its MDG the mean of its matched items'."""
         kept = np.flatnonzero(providers.shares @ self.items.counted)
@@ -182,13 +189,27 @@ class Evaluator:
         targets = self.targets.shares(shares) * item_exposure.sum() if self.targets else None
         measures = of_exposure(exposure, targets, True, self.seed)
         sizes = (pattern(shares) @ self.items.counted.astype(np.int32)).astype(np.int32)
-        columns = {"provider": providers.names.gather(kept), "items": sizes, "exposure": exposure}
+        owned = pattern(shares) @ names.is_not_null().to_numpy() > 0
+        columns = {
+            "provider": providers.names.gather(kept).set(pl.Series(~owned), None),
+            "items": sizes,
+            "exposure": exposure,
+        }
         table = pl.DataFrame(columns | ({} if targets is None else {"target": targets}))
         if (weights := shares @ matched).any():
             means = {cutoff: shares @ values / np.maximum(weights, 1e-12) for cutoff, values in gains.items()}
             measures = measures.joined(of_gains({at: values[weights > 0] for at, values in means.items()}, self.seed))
             table = table.with_columns(mdg=pl.Series(means[CUTOFF]).set(pl.Series(weights == 0), None))
         return measures, table
+
+
+def _unowned_together(by_owner: pl.DataFrame) -> pl.DataFrame:
+    """With one last row for the items that have no provider, so that the totals are those of the items."""
+    unowned = by_owner.filter(pl.col("provider").is_null())
+    together = unowned.group_by("provider").agg(pl.exclude("provider", "mdg").sum(), pl.col("^mdg$").mean())
+    return pl.concat([by_owner.drop_nulls("provider"), together]).with_columns(
+        pl.col("provider").fill_null(NO_PROVIDER)
+    )
 
 
 def _exposure_by_item(lists: Lists) -> Floats:
@@ -221,11 +242,13 @@ def _members(labels: pl.Series | None) -> Iterator[tuple[str, Ints]]:
         raise FairshotError(f"The catalogue has no {labels.name} for any item.")
     for name, rows in members.group_by("group").agg(pl.col("item").sort()).sort("group").iter_rows():
         yield name, np.array(rows)
+    if len(rest := np.setdiff1d(np.arange(len(labels)), members["item"].to_numpy())):
+        yield NO_GROUP, rest
 
 
 def _worst_group(groups: dict[str, Measures], cutoffs: tuple[int, ...]) -> Measures:
     worst = Measures()
-    matched = [group for group in groups.values() if "mdg_all" in group.figures]
+    matched = [group for name, group in groups.items() if name != NO_GROUP and "mdg_all" in group.figures]
     for cutoff in cutoffs if matched else ():
         key = at_cutoff("mdg_min_group", cutoff)
         figure = at_cutoff("mdg_all", cutoff)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
+import polars as pl
 
 from fairshot.arrays import Flags, Floats, Ints
 from fairshot.metrics import exposure, mdg
@@ -13,20 +14,32 @@ from fairshot.reports.evaluation.measuring import Measured
 
 def differences(first: Measured, second: Measured, counted: Flags, seed: int) -> Measures:
     """The second's figures less the first's."""
+    before = first.flat.figures
     intervals: dict[str, tuple[float, float]] = {}
     if first.by_user:
         gaps = {cutoff: second.by_user[cutoff] - values for cutoff, values in first.by_user.items()}
         intervals |= of_users(gaps, seed).intervals
-        gains = [side.by_item["mdg"].drop_nulls().to_numpy() for side in (first, second)]
-        intervals |= _paired(gains, lambda values, _: mdg.family(values), None, seed)
+    for prefix, chosen in ("", pl.lit(True)), ("new.", pl.col("new")):
+        if f"{prefix}mdg_all" in before:
+            gains = [side.by_item.filter(chosen)["mdg"].drop_nulls().to_numpy() for side in (first, second)]
+            found = _paired(gains, lambda values, _: mdg.family(values), None, seed)
+            intervals |= {prefix + name: interval for name, interval in found.items()}
     tables = [("", [side.by_item.filter(counted) for side in (first, second)])]
-    if first.by_provider is not None and second.by_provider is not None:
-        tables.append(("provider_", [first.by_provider, second.by_provider]))
+    if first.ages:
+        tables.append(("new.", [table.filter("new") for table in tables[0][1]]))
+    if first.by_owner is not None and second.by_owner is not None:
+        tables.append(("provider_", [first.by_owner, second.by_owner]))
     for prefix, sides in tables:
         targets = [side["target" if "target" in side else "exposure"].to_numpy() for side in sides]
         found = _paired([side["exposure"].to_numpy() for side in sides], exposure.family, targets, seed)
-        intervals |= {prefix + name: interval for name, interval in found.items() if prefix + name in first}
-    return Measures({name: second[name] - first[name] for name in intervals}, intervals)
+        intervals |= {prefix + name: interval for name, interval in found.items() if prefix + name in before}
+    return Measures({name: second.flat.figures[name] - before[name] for name in intervals}, intervals)
+
+
+def reversed_change(change: Measures) -> Measures:
+    """The same differences the other way round. Subtracting from 0 gives no negative zero."""
+    intervals = {name: (0 - high, 0 - low) for name, (low, high) in change.intervals.items()}
+    return Measures({name: 0 - value for name, value in change.figures.items()}, intervals)
 
 
 def _paired(

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
@@ -13,10 +14,12 @@ from fairshot.errors import FairshotError, unknown
 from fairshot.io.reader import Reader, Source
 from fairshot.policy.policy import Policy, load
 from fairshot.policy.summary import Summary
-from fairshot.reports.evaluation.inputs import AuditOptions, read_inputs
+from fairshot.reports.evaluation.criteria import Criteria, Leader, direction, leader
+from fairshot.reports.evaluation.examples import EXAMPLES, ListExample, examples
+from fairshot.reports.evaluation.inputs import AuditedItems, AuditOptions, read_inputs
 from fairshot.reports.evaluation.measures import Measures
 from fairshot.reports.evaluation.measuring import CUTOFFS, Evaluator, Measured
-from fairshot.reports.evaluation.paired import differences
+from fairshot.reports.evaluation.paired import differences, reversed_change
 from fairshot.reports.evaluation.provenance import maker, ranked_by
 
 BASE = "Base"
@@ -28,11 +31,21 @@ class Evaluation:
 
     audits: dict[str, Measured]
     differences: dict[str, Measures]  # Each later set's figures less the first's, with paired intervals.
-    counted: Flags  # The rows of `by_item` that exposure is measured over.
+    items: AuditedItems
     history_lengths: Ints | None  # Of each matched user, where the interactions are known.
     summary: Summary | None  # Of the policy, if there is one.
-    from_policy: bool  # Whether the last lists are that policy's own.
+    from_policy: bool  # Whether one set of lists was given, and it is that policy's own.
     against_base: bool  # Whether the first are its base lists, made here for the same users.
+    criteria: Criteria
+    leaders: dict[str, Leader]  # By each of the criteria, where several sets of lists were given.
+    examples: list[ListExample]
+    title: str | None
+    options: dict[str, str]  # As the page lists them.
+
+    @property
+    def counted(self) -> Flags:
+        """The rows of `by_item` that exposure is measured over."""
+        return self.items.counted
 
     @property
     def first(self) -> Measured:
@@ -41,6 +54,15 @@ class Evaluation:
     @property
     def last(self) -> Measured:
         return next(reversed(self.audits.values()))
+
+    def direction(self, key: str) -> int:
+        """From the first lists to the last: 1 for a clear gain, -1 for a clear loss, and else 0."""
+        return direction(self.first, next(reversed(self.differences.values())), key)
+
+    def relative_interval(self, key: str) -> tuple[float, float]:
+        """That change's interval, as shares of the first's figure."""
+        low, high = next(reversed(self.differences.values())).intervals[key]
+        return low / (self.first[key] or 1), high / (self.first[key] or 1)
 
 
 def evaluate(
@@ -64,7 +86,7 @@ def evaluate(
     named = dict(zip(sources, lists, strict=True))
     longest = max(int(one.ranks.max()) for one in lists)
     makers = {name: policy and maker(policy, one) for name, one in named.items()}
-    from_policy = policy is not None and next(reversed(makers.values())) is policy
+    from_policy = policy is not None and list(makers.values()) == [policy]
     if with_base and policy and policy.summary.repaired:
         if policy.summary.updates and not from_policy:
             reader.notes.append("The policy has been updated and now gives other lists, so its base is not shown.")
@@ -78,15 +100,29 @@ def evaluate(
         source = makers[name]
         fallback = lists_of(source, truth.newcomers.users, longest) if source and truth and truth.newcomers else None
         audits[name] = evaluator.measure(named[name], reader.notes, fallback)
+
+    @cache
+    def between(before: str, after: str) -> Measures:
+        if before > after:  # Each pair is resampled once.
+            return reversed_change(between(after, before))
+        return differences(audits[before], audits[after], items.counted, seed)
+
     first, *later = audits
+    summary = policy.summary if policy else None
+    criteria = Criteria.of(audits[first], items.counted, summary)
     return Evaluation(
         audits,
-        {name: differences(audits[first], audits[name], items.counted, seed) for name in later},
-        items.counted,
+        {name: between(first, name) for name in later},
+        items,
         truth.history_lengths if truth else None,
-        policy.summary if policy else None,
+        summary,
         from_policy,
-        len(named) > len(lists),
+        against_base=len(named) > len(lists),
+        criteria=criteria,
+        leaders={key: leader(audits, key, between) for key in criteria.keys} if len(lists) > 1 else {},
+        examples=examples(named, items.vocabulary, options.get("examples", EXAMPLES), seed),
+        title=options.get("title"),
+        options={},
     )
 
 

@@ -1,6 +1,8 @@
 """Charts as plain SVG, which needs no script and no network."""
 
 import math
+import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -19,17 +21,24 @@ Mark = Literal["line", "path", "dots", "specks", "guide", "ring"]
 COLOURS = "#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#8C6D31"
 _GUIDE = "#8a90a0"
 _WIDTH = 400
-_ACROSS = 58, 380  # Where the x axis starts and ends.
+_RIGHT = 376  # Where the x axis ends.
 _UP = 240, 34
 _LEGEND_TOP = 296
 _LEGEND_LINE = 17
-_LETTER = 6.6
+_LETTER = 7
+_LINE = 16
+_TITLE_LETTERS = 44
+_Y_TITLE_LETTERS = 32
 
 
 @cache
 def templates() -> Environment:
     """Everything that goes into them is escaped."""
-    return Environment(loader=PackageLoader("fairshot.reports.pages"), autoescape=True, undefined=StrictUndefined)
+    environment = Environment(
+        loader=PackageLoader("fairshot.reports.pages"), autoescape=True, undefined=StrictUndefined
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    return environment
 
 
 @dataclass(frozen=True)
@@ -67,7 +76,12 @@ class Axis:
         marks = [step * at for at in range(first, max(math.ceil(high / step - 1e-9), first + 1) + 1)]
         if self.root:
             marks = [0, *(float(f"{marks[-1] * share:.1g}") for share in (1 / 25, 1 / 5, 1 / 2)), marks[-1]]
-        return [(mark, format(round(mark, 12) + 0, self.style)) for mark in marks]
+        style = self.style
+        # Ticks that are closer than the style can show would read alike, or be rounded to other values.
+        if (fixed := re.search(r"\.(\d)([f%])$", style)) and not self.root:
+            needed = -math.floor(math.log10(step * (100 if fixed[2] == "%" else 1)) + 1e-9)
+            style = f"{style[: fixed.start()]}.{max(int(fixed[1]), needed)}{fixed[2]}"
+        return [(mark, format(round(mark, 12) + 0, style)) for mark in marks]
 
     def placed(self, values: ArrayLike, ticks: list[tuple[float, str]], start: float, end: float) -> Floats:
         """Where the values fall between two coordinates."""
@@ -95,6 +109,9 @@ class Chart:
         ]
         x_ticks = self.x.ticks(np.concatenate([np.asarray(one.x, float) for one in self.series]))
         y_ticks = self.y.ticks(np.concatenate(spans))
+        title = textwrap.wrap(self.title, _TITLE_LETTERS)
+        y_title = textwrap.wrap(self.y.title, _Y_TITLE_LETTERS)
+        across = 10 + _LINE * len(y_title) + _LETTER * max(len(text) for _, text in y_ticks), _RIGHT
         drawn = []
         left = 8.0
         top = _LEGEND_TOP
@@ -107,16 +124,19 @@ class Chart:
                 left = 8
                 top += _LEGEND_LINE
             heights = (self.y.placed(y, y_ticks, *_UP) for y in (one.y, low, high))
-            points = np.column_stack([self.x.placed(one.x, x_ticks, *_ACROSS), *heights]).tolist()
+            points = np.column_stack([self.x.placed(one.x, x_ticks, *across), *heights]).tolist()
             style = {"mark": one.mark, "colour": _GUIDE if one.mark == "guide" else colour}
             drawn.append(style | {"name": name, "points": points, "key": (left, top)})
             left += 32 + _LETTER * len(name) if name else 0
         ticks = {
-            "x_ticks": [(self.x.placed(value, x_ticks, *_ACROSS), text) for value, text in x_ticks],
+            "x_ticks": [(self.x.placed(value, x_ticks, *across), text) for value, text in x_ticks],
             "y_ticks": [(self.y.placed(value, y_ticks, *_UP), text) for value, text in y_ticks],
         }
         template = templates().get_template("chart.svg.jinja")
-        return Markup(template.render(ticks, chart=self, series=drawn, box=(_WIDTH, top + 10, *_ACROSS, *_UP)))
+        box = _WIDTH, top + 10, *across, *_UP
+        return Markup(
+            template.render(ticks, chart=self, title=title, y_title=y_title, line=_LINE, series=drawn, box=box)
+        )
 
 
 def sorted_curve(name: str, values: Floats, points: int = 200) -> Series:

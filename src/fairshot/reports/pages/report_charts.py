@@ -7,7 +7,7 @@ from fairshot.metrics.exposure import lorenz
 from fairshot.policy.summary import Summary
 from fairshot.reports.evaluation.results import Evaluation
 from fairshot.reports.pages.charts import Axis, Chart, Mark, Series, sorted_curve
-from fairshot.reports.text.labels import LABELS
+from fairshot.reports.text.labels import plain_label
 
 _SPECKS = 700
 
@@ -27,38 +27,40 @@ def _gains(evaluation: Evaluation) -> list[Chart]:
         for name, table in tables.items()
     ]
     items = Axis(f"{'New items' if only_new else 'Items'}, from worst off to best off", ".0%")
-    gains = Axis("MDG (square-root scale)", root=True)
-    note = "Where a line lies on zero, those items reach nobody."
+    gains = Axis("Reach (MDG), square-root scale", root=True)
+    note = "Where a line lies on zero, those items reach nobody. Higher is better."
     return [Chart("How well each item reaches its audience", items, gains, series, note)]
 
 
 def _measured_trade(evaluation: Evaluation) -> list[Chart]:
-    key = f"ndcg@{evaluation.first.shown_cutoffs[-1]}"
-    if len(evaluation.audits) < 2 or key not in evaluation.first or evaluation.summary:
+    accuracy = evaluation.criteria.accuracy
+    reach = evaluation.criteria.reach
+    if not (evaluation.leaders and accuracy and reach and "mdg" in reach):
         return []
     series = [
-        Series(name, [audit[key]], [audit["mdg_min10"]], "dots", [np.ptp(audit.intervals["mdg_min10"]) / 2])
+        Series(name, [audit[accuracy]], [audit.flat.figures[reach]], "dots", [np.ptp(audit.flat.intervals[reach]) / 2])
         for name, audit in evaluation.audits.items()
     ]
-    fairness = Axis(LABELS["mdg_min10"], zero=True)
-    return [Chart("Accuracy against fairness", Axis(key.upper()), fairness, series, "Up and to the right is better.")]
+    missed = Axis(f"{'New items' if evaluation.criteria.of_new_items else 'Items'} that reach nobody", ".0%", zero=True)
+    note = "Lower and further right is better. A bar is an interval."
+    return [Chart("Accuracy against reach", Axis(plain_label(accuracy)), missed, series, note)]
 
 
 def _targets(evaluation: Evaluation) -> list[Chart]:
-    owners = "item" if evaluation.first.by_provider is None else "provider"
+    owners = "item" if evaluation.first.by_owner is None else "provider"
     tables = {
-        name: audit.by_item.filter(evaluation.counted) if audit.by_provider is None else audit.by_provider
+        name: audit.by_item.filter(evaluation.counted) if audit.by_owner is None else audit.by_owner
         for name, audit in evaluation.audits.items()
     }
     first = next(iter(tables.values()))
     if "target" not in first:
         return []
-    title = f"Each {owners}'s exposure against its target"
-    exposure = Axis("Exposure (square-root scale)", root=True)
+    title = f"Each {owners}'s exposure against its fair share"
+    exposure = Axis("Exposure, square-root scale", root=True)
     top = float(first["target"].to_numpy().max())
     if first["target"].n_unique() == 1:
         series = [sorted_curve(name, table["exposure"].to_numpy()) for name, table in tables.items()]
-        guide = Series("Target: an equal share", [0, 1], [top, top], "guide")
+        guide = Series("An equal share", [0, 1], [top, top], "guide")
         return [Chart(title, Axis(f"{owners.title()}s, from least to most exposed", ".0%"), exposure, [*series, guide])]
     largest = first["target"].arg_sort(descending=True).head(_SPECKS // 7).to_numpy()
     rows = np.union1d(largest, sample(np.arange(first.height), _SPECKS, 0))
@@ -66,9 +68,9 @@ def _targets(evaluation: Evaluation) -> list[Chart]:
         Series(name, first["target"].gather(rows), table["exposure"].gather(rows), "specks")
         for name, table in tables.items()
     ]
-    series.append(Series("On target", [0, top], [0, top], "guide"))
+    series.append(Series("A fair share", [0, top], [0, top], "guide"))
     note = f"Below the line is less than a fair share. Drawn: {len(rows):,} of {first.height:,} {owners}s."
-    return [Chart(title, Axis("Target (square-root scale)", root=True), exposure, series, note)]
+    return [Chart(title, Axis("Fair share, square-root scale", root=True), exposure, series, note)]
 
 
 def _lorenz(evaluation: Evaluation) -> Chart:
@@ -77,9 +79,9 @@ def _lorenz(evaluation: Evaluation) -> Chart:
     for name, audit in evaluation.audits.items():
         curve = lorenz(audit.by_item["exposure"].to_numpy()[evaluation.counted])
         series.append(Series(name, shares, np.interp(shares, np.linspace(0, 1, len(curve)), curve)))
-    series.append(Series("Equal", [0, 1], [0, 1], "guide"))
+    series.append(Series("All equal", [0, 1], [0, 1], "guide"))
     axes = Axis("Items, from least to most exposed", ".0%"), Axis("Their share of all exposure", ".0%")
-    return Chart("The Lorenz curve of exposure", *axes, series, "The deeper the bend, the more a few items take.")
+    return Chart("How exposure is shared out", *axes, series, "The deeper the bend, the more a few items take.")
 
 
 def trade_charts(summary: Summary) -> list[Chart]:
@@ -101,5 +103,8 @@ def trade_charts(summary: Summary) -> list[Chart]:
         drawn("Chosen", [change.after], "ring", 1),
     ]
     title = f"The trade-off, {'as expected' if summary.expected else 'on held-out likes'}"
-    note = "The budget also holds nearer the top of the lists, and keeps a margin for noise."
-    return [Chart(title, Axis(f"Change in {accuracy.upper()}", "+.1%"), Axis(LABELS[key], zero=True), series, note)]
+    note = (
+        "Each dot is a strength of promotion that the fit tried. "
+        "The budget also holds nearer the top of the lists, and keeps a margin for noise."
+    )
+    return [Chart(title, Axis("Change in accuracy", "+.1%"), Axis(plain_label(key), zero=True), series, note)]

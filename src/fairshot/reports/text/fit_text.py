@@ -1,7 +1,7 @@
 """What a fit read, expects and saw, in words and tables."""
 
 from fairshot.policy.summary import Change, Summary
-from fairshot.reports.text.labels import LABELS, digits, label, relative
+from fairshot.reports.text.labels import LABELS, digits, plain_label, relative
 from fairshot.reports.text.text_table import TextTable
 
 
@@ -23,7 +23,7 @@ def fit_lines(summary: Summary) -> list[str]:
 
 def _table(title: str, change: Change, repaired: bool, note: str) -> TextTable:
     keys = [key for name in LABELS for key in change.before if key.partition("@")[0] == name]
-    rows = [[label(key), digits(key, change.before[key])] for key in keys]
+    rows = [[plain_label(key), digits(key, change.before[key])] for key in keys]
     for key, row in zip(keys, rows, strict=True) if repaired else ():
         changed = relative(change.before[key], change.after[key]) if "ndcg" in key or "ermse" in key else ""
         row += [digits(key, change.after[key]), changed]
@@ -34,9 +34,9 @@ def fit_tables(summary: Summary) -> list[TextTable]:
     """What the fit expects on the pool, and what it saw on held-out likes."""
     tables = []
     mixed = 0 < summary.new_items < summary.pool_items
-    note = "The MDG figures are those of the new items." if mixed else ""
+    note = "The figures of reach are those of the new items." if mixed else ""
     if summary.expected:
-        title = f"Expected on the pool, not measured (budget {summary.max_loss:g}% of NDCG)"
+        title = f"Expected on the pool, not measured (budget {summary.max_loss:g}% of accuracy)"
         tables.append(_table(title, summary.expected, True, note * ("mdg_all" in summary.expected.before)))
     if held := summary.holdout:
         what = "warm items, in-sample, which flatters the base" if held.in_sample else "items with held-out likes"

@@ -1,18 +1,21 @@
 """What was measured, as tables of plain text."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 
 from fairshot.arrays import Ints
+from fairshot.reports.evaluation.criteria import direction
 from fairshot.reports.evaluation.measures import Measures, at_cutoff
 from fairshot.reports.evaluation.measuring import Measured
 from fairshot.reports.evaluation.results import Evaluation
-from fairshot.reports.text.labels import LABELS, digits, label, relative, with_interval
+from fairshot.reports.text.labels import DIRECTIONS, LABELS, digits, label, plain_label, relative, with_interval
 from fairshot.reports.text.text_table import TextTable
 
 _MOST_ROWS = 20
+_OVERLOOKED = 5
+_LONGEST_TITLE = 300
 _HISTORY_PARTS = 5
 
 
@@ -30,11 +33,11 @@ def audit_lines(audit: Measured) -> list[str]:
     outside = counts["matches_outside_the_pool"]
     return [
         *lines,
-        f"{counts['matches']:,} matches of {counts['users']:,} users and {counts['items']:,} items.",
+        f"Measured on {counts['matches']:,} later likes, of {counts['users']:,} users and {counts['items']:,} items.",
         *newcomer_lines(audit),
-        f"Counted as zero: {counts['matched_users_without_a_list']:,} matched users with no list, "
-        f"and {counts['matched_items_in_no_list']:,} matched items in no list.",
-        f"Not counted: {counts['listed_items_without_a_match']:,} listed items with no match"
+        f"Counted as zero: {counts['matched_users_without_a_list']:,} of those users who have no list, "
+        f"and {counts['matched_items_in_no_list']:,} of those items that are in no list.",
+        f"Not counted: {counts['listed_items_without_a_match']:,} listed items with no later like"
         + (f", and {outside:,} rows of the truth whose items are outside the policy's pool." if outside else "."),
     ]
 
@@ -43,11 +46,11 @@ def newcomer_lines(audit: Measured) -> list[str]:
     """Who was set apart, and how the list for users with no history would have served them."""
     if not (apart := audit.counts.get("newcomers_set_apart")):
         return []
-    line = f"{apart:,} users first appear in the truth, and are measured apart"
     if audit.newcomers is None:
         return [f"{apart:,} users first appear in the truth and have no list. They are left out."]
     key = at_cutoff("ndcg", audit.shown_cutoffs[-1])
-    return [f"{line}: with the fallback list, their {label(key)} is {with_interval(audit.newcomers, key)}."]
+    accuracy = f"With the fallback list, their {label(key)} is {with_interval(audit.newcomers, key)}."
+    return [f"{apart:,} users first appear in the truth, and are measured apart. {accuracy}"]
 
 
 def headline_keys(audit: Measured) -> list[str]:
@@ -56,21 +59,59 @@ def headline_keys(audit: Measured) -> list[str]:
     return accuracy + [name for name in LABELS if name in audit]
 
 
-def figures_table(evaluation: Evaluation) -> TextTable:
-    """Each set of lists in a column, and its paired difference from the first in another."""
+def _figures(evaluation: Evaluation, named: Callable[[str], str], changed: Callable[[Measures, str], str]) -> TextTable:
     changes = evaluation.differences
     headers = ["", *evaluation.audits, *("Change" if len(changes) == 1 else f"Change: {name}" for name in changes)]
     rows = [
         [
-            label(key),
+            named(key),
             *(with_interval(audit, key) for audit in evaluation.audits.values()),
-            *(with_interval(one, key, "+") for one in changes.values()),
+            *(changed(one, key) if key in one.figures else "" for one in changes.values()),
         ]
         for key in headline_keys(evaluation.first)
     ]
-    title = "Measured on the truth" if "matches" in evaluation.first.counts else "Measured on the lists"
-    paired = " A change's interval is paired: it resamples the same users or items for both." if changes else ""
-    return TextTable(title, headers, rows, f"In brackets: 95% intervals.{paired}")
+    title = "Measured on later likes" if "matches" in evaluation.first.counts else "Measured on the lists"
+    scope = "These count all items, new and established. " if evaluation.first.ages else ""
+    against = f" Each change is from “{headers[1]}”, on the same users and items." if changes else ""
+    return TextTable(title, headers, rows, f"{scope}In brackets: 95% intervals.{against}")
+
+
+def paper_table(evaluation: Evaluation) -> TextTable:
+    """Each set of lists in a column, and its paired difference from the first in another."""
+    return _figures(evaluation, label, lambda change, key: with_interval(change, key, "+"))
+
+
+def figures_table(evaluation: Evaluation) -> TextTable:
+    """The same in plain words, which say whether each change is clear."""
+
+    def changed(change: Measures, key: str) -> str:
+        return f"{DIRECTIONS[direction(evaluation.first, change, key)]}: {with_interval(change, key, '+')}"
+
+    return _figures(evaluation, plain_label, changed)
+
+
+def item_names(by_item: pl.DataFrame) -> pl.Series:
+    """Each item's title, or else its id."""
+    ids = by_item["item_id"]
+    return by_item["title"].str.slice(0, _LONGEST_TITLE).fill_null(ids) if "title" in by_item else ids
+
+
+def overlooked_tables(evaluation: Evaluation) -> list[TextTable]:
+    """The items with most later likes among those that the first lists showed to none of those users."""
+    first = evaluation.first.by_item
+    if "mdg" not in first:
+        return []
+    of_new = evaluation.criteria.of_new_items
+    missed = first.with_row_index().filter(pl.col("mdg") == 0, pl.col("new") if of_new else True)
+    missed = missed.sort("matches", descending=True, maintain_order=True).head(_OVERLOOKED)
+    rows = [[name, f"{likes:,}"] for name, likes in zip(item_names(missed), missed["matches"], strict=True)]
+    headers = ["Item", "Later likes"]
+    if evaluation.against_base:
+        headers.append("Reached now?")
+        for row, gain in zip(rows, evaluation.last.by_item["mdg"].gather(missed["index"]), strict=True):
+            row.append("Yes" if gain else "No")
+    title = f"The most liked {'new ' * of_new}items that reached nobody"
+    return [TextTable(title, headers, rows)] if rows else []
 
 
 def _across(
@@ -86,22 +127,26 @@ def cutoff_tables(evaluation: Evaluation) -> list[TextTable]:
     """Fairness nearer the top of the lists, where it cannot be bought with the last slots."""
     sides: list[Measures] = list(evaluation.audits.values())
     rows = [
-        (f"{LABELS[name]}, top {cutoff}", at_cutoff(name, cutoff), sides)
+        (plain_label(f"{name}@{cutoff}"), at_cutoff(name, cutoff), sides)
         for name in ("mdg_zero_share", "mdg_min10", "mdg_all")
         for cutoff in evaluation.first.shown_cutoffs[:-1]
     ]
-    return _across(evaluation, "Nearer the top of the lists", rows)
+    return _across(evaluation, "Nearer the top of the lists", rows, "In brackets: 95% intervals.")
 
 
 def age_tables(evaluation: Evaluation) -> list[TextTable]:
     """New and warm items apart."""
     keys = "mdg_zero_share", "mdg_min10", "mdg_all", "coverage", "exposure_share", "target_share"
     rows = [
-        (f"{age.title()}: {LABELS[key]}", key, [audit.ages[age] for audit in evaluation.audits.values()])
+        (
+            f"{'New' if age == 'new' else 'Established'}: {plain_label(key)}",
+            key,
+            [audit.ages[age] for audit in evaluation.audits.values()],
+        )
         for age in evaluation.first.ages
         for key in keys
     ]
-    return _across(evaluation, "New items and warm ones", rows)
+    return _across(evaluation, "New items and established ones", rows, "In brackets: 95% intervals.")
 
 
 def group_tables(evaluation: Evaluation) -> list[TextTable]:
@@ -117,7 +162,7 @@ def group_tables(evaluation: Evaluation) -> list[TextTable]:
         )
         for name in names[:_MOST_ROWS]
     ]
-    return _across(evaluation, f"The {len(rows)} worst-off of {len(names):,} groups: {LABELS[key]}", rows)
+    return _across(evaluation, f"The {len(rows)} worst-off of {len(names):,} groups: {plain_label(key)}", rows)
 
 
 def provider_tables(evaluation: Evaluation) -> list[TextTable]:
@@ -147,6 +192,16 @@ def provider_tables(evaluation: Evaluation) -> list[TextTable]:
     ]
 
 
+def newcomer_tables(evaluation: Evaluation) -> list[TextTable]:
+    """The users who first appear in the truth, with the lists that they would get."""
+    sides = {name: audit.newcomers for name, audit in evaluation.audits.items() if audit.newcomers}
+    if not (sides and (key := evaluation.criteria.accuracy)):
+        return []
+    row = [plain_label(key), *(with_interval(side, key) for side in sides.values())]
+    note = "They first appear among the later likes, and are in no other figure. In brackets: 95% intervals."
+    return [TextTable(f"Newcomers: {evaluation.last.counts['newcomers_set_apart']:,}", ["", *sides], [row], note)]
+
+
 def user_tables(evaluation: Evaluation) -> list[TextTable]:
     """What users lose from the first lists to each of the others."""
     if not evaluation.differences or not evaluation.first.by_user:
@@ -173,16 +228,27 @@ def user_tables(evaluation: Evaluation) -> list[TextTable]:
         parts = np.searchsorted(np.quantile(lengths, np.arange(1, _HISTORY_PARTS) / _HISTORY_PARTS), lengths)
         for users in (np.flatnonzero(parts == part) for part in np.unique(parts)):
             rows.append(
-                row(f"With {lengths[users].min():,} to {lengths[users].max():,} interactions", [users] * len(others))
+                row(
+                    f"Users with {lengths[users].min():,} to {lengths[users].max():,} past interactions",
+                    [users] * len(others),
+                )
             )
+    first, *later = evaluation.audits
     note = (
         "Any change of order helps some users and hurts others by chance, "
         "so read the worst-hit tenth beside the tenth that gains most."
     )
-    return [TextTable(f"What users lose: NDCG@{cutoff}", ["", *evaluation.differences], rows, note)]
+    return [
+        TextTable(
+            f"{plain_label(f'ndcg@{cutoff}')}, user by user",
+            ["", *(f"From {first} to {name}" for name in later)],
+            rows,
+            note,
+        )
+    ]
 
 
 def measured_tables(evaluation: Evaluation) -> list[TextTable]:
     """All of them."""
-    parts = age_tables, group_tables, provider_tables, cutoff_tables, user_tables
+    parts = age_tables, group_tables, provider_tables, cutoff_tables, user_tables, newcomer_tables
     return [figures_table(evaluation), *(table for part in parts for table in part(evaluation))]
