@@ -3,6 +3,7 @@ import json
 import os
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -47,7 +48,32 @@ def test_audit_prints_json_or_text_in_which_users_text_stays_text(command, write
     lists, truth = write("user_id,item_id,rank\nu,a,3\n", "l.csv"), write("user_id,item_id\nu,a\n", "t.csv")
     arguments = "audit", lists, "--truth", truth, "--items", write("item_id,g\na,[/b]\x1b[2J\n"), "--group", "g"
     assert json.loads(command(*arguments, "--json")[1])["ndcg@15"] == 0.5
-    assert r"[/b]\x1b[2J" in command(*arguments)[1]
+    assert r"[/b]\x1b[2J" in command(*arguments, "--verbose")[1]
+
+
+def test_a_run_prints_a_few_lines_and_keeps_the_tables_for_verbose(command, shop):
+    for name, table in vars(shop).items():
+        table.write_csv(f"{name}.csv")
+    arguments = [
+        "run",
+        "interactions.csv",
+        "--items",
+        "items.csv",
+        "--truth",
+        "truth.csv",
+        "--pool",
+        "new",
+        "--method",
+        "none",
+        "--out",
+        "out",
+    ]
+    brief = command(*arguments, "--title", "Spring launch")[1]
+    assert len(brief.splitlines()) <= 12
+    assert "reach nobody who would like them" in brief
+    assert "<h1>Spring launch</h1>" in Path("out/report.html").read_text()
+    assert "Nearer the top of the lists" not in brief
+    assert "Nearer the top of the lists" in command(*arguments, "--verbose")[1]
 
 
 def test_bad_input_gets_one_message_and_writes_nothing(tmp_path, write):

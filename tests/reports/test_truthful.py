@@ -1,22 +1,13 @@
-"""Audits that once misled, on a shop small enough to work by hand. d(1) = 1, d(2) = .63093 and d(3) = .5."""
+"""Audits that once misled, on a shop small enough to work by hand."""
 
 import json
 
 import polars as pl
 import pytest
+from reports.small_lists import lists, pairs
 
 import fairshot
 from fairshot import FairshotError
-
-
-def pairs(*rows):
-    return pl.DataFrame(rows, ["user_id", "item_id", "rating"][: len(rows[0])], orient="row")
-
-
-def lists(**by_user):
-    rows = [(user, item, rank) for user, items in by_user.items() for rank, item in enumerate(items, 1)]
-    return pl.DataFrame(rows, ["user_id", "item_id", "rank"], orient="row")
-
 
 PAST = pairs(("u", "o", 5), ("v", "o", 5))
 # Everyone, a newcomer too, ranks the new items a, b, c.

@@ -13,7 +13,7 @@ def test_a_run_writes_what_it_measured_and_never_learns_from_the_truth(shop, pol
         dict(fairshot.audit(tmp_path / "lists.csv", truth=shop.truth, policy=policy))
     )
     page = (tmp_path / "report.html").read_text()
-    assert f"({run.audits[1]['mdg_zero_share']:.1%}). Accuracy" in page
+    assert f"({run.audits[1]['mdg_zero_share']:.1%}). " in page
     assert "reader-" not in page
 
 
@@ -46,4 +46,4 @@ def test_neither_an_input_nor_a_strangers_file_is_overwritten(shop, write):
 @pytest.mark.parametrize("target", ["twix", "balanced"])
 def test_a_run_with_interactions_alone_draws_exposure_against_its_target(target, shop, tmp_path):
     fairshot.run(shop.interactions, k=5, set={"target": target}, out=tmp_path)
-    assert "exposure against its target" in (tmp_path / "report.html").read_text()
+    assert "exposure against its fair share" in (tmp_path / "report.html").read_text()

@@ -56,7 +56,8 @@ def show_evaluation(evaluation: Evaluation, *, verbose: bool = False) -> None:
     from fairshot.reports.text.finding import finding, headline
     from fairshot.reports.text.tables import audit_lines, figures_table, measured_tables
 
-    show(audit_lines(evaluation.last), measured_tables(evaluation) if verbose else [figures_table(evaluation)])
+    brief = figures_table(evaluation, intervals=len(evaluation.audits) == 1)
+    show(audit_lines(evaluation.last), measured_tables(evaluation) if verbose else [brief])
     show(["", headline(evaluation), " ".join(finding(evaluation))])
 
 
@@ -64,7 +65,7 @@ def show_run(run: Run, *, verbose: bool = False) -> None:
     """Print what was read, the verdict and what was written. If `verbose`, the fit and every table come first."""
     from fairshot.reports.text.advice import advice
     from fairshot.reports.text.finding import finding, headline
-    from fairshot.reports.text.tables import audit_lines, measured_tables
+    from fairshot.reports.text.tables import audit_lines, measured_tables, newcomer_lines
 
     evaluation = run.evaluation
     summary = run.policy.summary
@@ -76,7 +77,8 @@ def show_run(run: Run, *, verbose: bool = False) -> None:
     else:
         # Where nothing was promoted, the fit's notes say why.
         reasons = [] if summary.repaired else summary.notes
-        show(dict.fromkeys([*summary.read, *reasons, *evaluation.last.notes, *run.served.notes]))
+        measuring = [*evaluation.last.notes, *newcomer_lines(evaluation.last)]
+        show(dict.fromkeys([*summary.read, *reasons, *measuring, *run.served.notes]))
     show(["", headline(evaluation), " ".join(finding(evaluation)), advice(evaluation)[0], ""])
     show([f"Open {run.out / 'report.html'}. Beside it are the policy, and lists.csv for {run.served.users:,} users."])
 

@@ -98,9 +98,9 @@ def advice(figures: dict[str, Performance]) -> str:
     name = max(worth, key=worth.__getitem__)
     best = figures[name]
     return (
-        f"Recommended: --max-loss {name[:-1]}. Its accuracy was {best.change.text('+.1%')} from the base's and "
-        f"{best.over_trending.text('+.1%')} from trending's. New items that reached nobody went from "
-        f"{base.unreached.value:.1%} to {best.unreached.value:.1%}."
+        f"Recommended: --max-loss {name[:-1]}. With that budget, new items that reached nobody went from "
+        f"{base.unreached.value:.1%} to {best.unreached.value:.1%}. Accuracy was {best.change.text('+.1%')} against "
+        f"the base, which promotes nothing, and {best.over_trending.text('+.1%')} against a trending list."
     )
 
 
@@ -168,7 +168,7 @@ def findings(runs: list[Replayed], setup: Setup, asked: int, notes: list[str]) -
     by_window = TextTable(
         "Each window, beside what its fit expected",
         [
-            "Window from, lists",
+            "Lists and window",
             "Accuracy: returning users",
             "Accuracy expected",
             "Change from the base",
@@ -177,7 +177,7 @@ def findings(runs: list[Replayed], setup: Setup, asked: int, notes: list[str]) -
         ],
         [
             [
-                f"{row['window_start']}, {_shown(row['lists'])}",
+                f"{_shown(row['lists'])}, from {row['window_start']}",
                 *("" if row[key] is None else f"{row[key]:{style}}" for key, style in styles.items()),
             ]
             for row in results.to_dicts()

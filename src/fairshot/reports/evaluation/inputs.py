@@ -126,8 +126,11 @@ class _TrainingCounts:
 
 def read_inputs(
     reader: Reader, sources: Sequence[Source | Lists], policy: Policy | None, options: AuditOptions
-) -> tuple[list[Lists], AuditedItems, GroundTruth | None, ExposureTargets | None]:
-    """Read the lists and all else. Tables that say which ids there are go first, to check any with no header."""
+) -> tuple[list[Lists], AuditedItems, GroundTruth | None, ExposureTargets | None, int]:
+    """Read the lists and all else. Tables that say which ids there are go first, to check any with no header.
+
+    Also gives the number of users who are left out because only some of the sets of lists have them.
+    """
     rule = _target_rule(options, policy)
     catalogue = None if (source := options.get("items")) is None else read_catalogue(reader, source)
     known = {"item": catalogue.ids} if catalogue else {}
@@ -175,7 +178,7 @@ def read_inputs(
     if (quality := _quality(rule.quality, catalogue, policy, training, vocabulary)) is not None:
         popularity = training.popularity if training else quality
         targets = ExposureTargets(rule, quality * items.counted, popularity * items.counted)
-    return lists, items, truth, targets
+    return lists, items, truth, targets, len(left_out or ())
 
 
 def _read_truth(reader: Reader, source: Source, known: Known, policy: Policy | None) -> Pairs:

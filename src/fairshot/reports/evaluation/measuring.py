@@ -90,6 +90,7 @@ class Evaluator:
     targets: ExposureTargets | None
     cutoffs: tuple[int, ...]
     longest: int  # Of all the lists that are measured.
+    users_left_out: int
     gain: str
     seed: int
 
@@ -101,6 +102,8 @@ class Evaluator:
         item_rows = items.vocabulary.rows(lists.items.ids)
         exposure = np.bincount(item_rows, _exposure_by_item(lists), size).astype(np.float64)
         counts = {"longest_list": self.longest, "listed_users": len(lists.users), "catalogue_items": len(counted)}
+        if self.users_left_out:
+            counts["users_left_out"] = self.users_left_out
         wanted = targets = None
         if self.targets:
             wanted = self.targets.shares(sparse.eye_array(size, format="csr")[counted]) * exposure.sum()

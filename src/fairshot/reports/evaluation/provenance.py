@@ -63,7 +63,9 @@ def refuse_later_policy(policy: Policy, lists: list[Lists], truth: Pairs, notes:
         if listed.nnz and (policy.summary.updates or listed.multiply(later).nnz >= _NEARLY_ALL * listed.nnz):
             raise _too_late(f"{listed.nnz:,} of the pairs in {one.name}")
     if repeats:
-        notes.append(f"{repeats:,} likes in {truth.name} are of items that the user had met. A policy lists none such.")
+        notes.append(
+            f"{repeats:,} likes in {truth.name} are repeats. They count, though a policy never lists a repeat."
+        )
 
 
 def _too_late(pairs: str) -> FairshotError:

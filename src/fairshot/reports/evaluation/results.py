@@ -82,7 +82,7 @@ def evaluate(
     with bars.stage("Reading"):
         given = options.get("policy")
         policy = given if given is None or isinstance(given, Policy) else load(given)
-        lists, items, truth, targets = read_inputs(reader, list(sources.values()), policy, options)
+        lists, items, truth, targets, left_out = read_inputs(reader, list(sources.values()), policy, options)
     named = dict(zip(sources, lists, strict=True))
     longest = max(int(one.ranks.max()) for one in lists)
     makers = {name: policy and maker(policy, one) for name, one in named.items()}
@@ -94,7 +94,7 @@ def evaluate(
             makers[BASE] = base = policy.base
             named = {BASE: lists_of(base, lists[0].users, longest)} | named
 
-    evaluator = Evaluator(items, truth, targets, tuple(sorted({*CUTOFFS, longest})), longest, gain, seed)
+    evaluator = Evaluator(items, truth, targets, tuple(sorted({*CUTOFFS, longest})), longest, left_out, gain, seed)
     audits = {}
     for name in bars.track(named, "Auditing", len(named)):
         source = makers[name]

@@ -5,15 +5,14 @@ import re
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache
 from typing import Literal
 
 import numpy as np
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from numpy.typing import ArrayLike
 
 from fairshot.arrays import Floats
+from fairshot.reports.pages.templating import templates
 
 Mark = Literal["line", "path", "dots", "specks", "guide", "ring"]
 
@@ -29,16 +28,6 @@ _LETTER = 7
 _LINE = 16
 _TITLE_LETTERS = 44
 _Y_TITLE_LETTERS = 32
-
-
-@cache
-def templates() -> Environment:
-    """Everything that goes into them is escaped."""
-    environment = Environment(
-        loader=PackageLoader("fairshot.reports.pages"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
-    return environment
 
 
 @dataclass(frozen=True)
@@ -107,6 +96,9 @@ class Chart:
             for one in self.series
             for sign in (-1, 1)
         ]
+        values = np.concatenate([np.asarray(one.y, float) for one in self.series])
+        if re.fullmatch(r"\.\d%", self.y.style) and 0 <= values.min() <= values.max() <= 1:
+            spans = [np.clip(span, 0, 1) for span in spans]  # A share's interval stops at 0 and at 100%.
         x_ticks = self.x.ticks(np.concatenate([np.asarray(one.x, float) for one in self.series]))
         y_ticks = self.y.ticks(np.concatenate(spans))
         title = textwrap.wrap(self.title, _TITLE_LETTERS)

@@ -8,8 +8,9 @@ from pathlib import Path
 
 import fairshot
 from fairshot.errors import FairshotError
-from fairshot.reports.pages.charts import Chart, templates
+from fairshot.reports.pages.charts import Chart
 from fairshot.reports.pages.search_table import SearchTable
+from fairshot.reports.pages.templating import templates
 from fairshot.reports.text.finding import KeyFigure
 from fairshot.reports.text.terms import Glossary
 from fairshot.reports.text.text_table import TextTable
@@ -64,10 +65,12 @@ def page(
     preface: str | None = None,
     *,
     headline: str = "",
+    next_step: str = "",
     key_figures: Sequence[KeyFigure] = (),
+    meanings: Mapping[str, str] | None = None,
     options: Mapping[str, str] | None = None,
 ) -> str:
-    """A page that opens with its verdict, and ends with the options that made it."""
+    """A page that opens with its verdict, and ends with the options that made it. `meanings` are of its own terms."""
     today = date.today()
     tables: list[TextTable | SearchTable] = []
     for section in sections:
@@ -79,6 +82,8 @@ def page(
         version=fairshot.__version__,
         preface=preface,
         headline=headline,
+        next_step=next_step,
+        meanings=meanings or {},
         opening=opening,
         key_figures=key_figures,
         sections=[section for section in sections if not section.is_empty],

@@ -10,7 +10,15 @@ from fairshot.reports.pages.report_examples import shown_examples
 from fairshot.reports.pages.report_tables import search_tables
 from fairshot.reports.text import tables
 from fairshot.reports.text.advice import advice
-from fairshot.reports.text.finding import accuracy, finding, headline, key_figures, overlooked
+from fairshot.reports.text.finding import (
+    accuracy,
+    finding,
+    gained_and_lost,
+    headline,
+    key_figures,
+    overlooked,
+    short_of_target,
+)
 from fairshot.reports.text.fit_text import fit_lines, fit_tables
 
 
@@ -28,29 +36,36 @@ def report(evaluation: Evaluation, preface: str | None = None) -> str:
     usual = "Lists compared" if evaluation.leaders else "An audit of recommendation lists"
     return page(
         evaluation.title or ("A fair shot for every item" if evaluation.from_policy else usual),
-        [*finding(evaluation), *_names(evaluation)],
+        finding(evaluation),
         sections,
         preface,
         headline=headline(evaluation),
+        next_step=first_step,
         key_figures=key_figures(evaluation),
+        meanings=_names(evaluation),
         options=evaluation.options,
     )
 
 
-def _names(evaluation: Evaluation) -> list[str]:
+def _names(evaluation: Evaluation) -> dict[str, str]:
     if not evaluation.against_base:
-        return []
+        return {}
+    base, last = evaluation.audits
     if not evaluation.from_policy:
-        return ["“Base” is the given policy's model with nothing promoted. The policy did not make these lists."]
-    return ["“Base” is the recommender's own ranking, with nothing promoted."]
+        return {base: "The given policy's model, with nothing promoted. The audited lists are not that policy's own."}
+    return {base: "The recommender's own ranking.", last: "The same, after fairshot has promoted overlooked items."}
 
 
 def _problem(evaluation: Evaluation) -> Section:
     if evaluation.leaders:
         return Section("")
     first = evaluation.first
-    reach = evaluation.criteria.reach
-    answer = [overlooked(evaluation, reach)] if reach else []
+    goal = evaluation.criteria.goal
+    answer = []
+    if goal == evaluation.criteria.reach:
+        answer.append(overlooked(evaluation, goal))
+    elif "ermse" in goal:
+        answer.append(short_of_target(evaluation))
     curve = lorenz(first.by_item["exposure"].to_numpy()[evaluation.counted])
     rest = np.interp(0.9, np.linspace(0, 1, len(curve)), curve)
     answer.append(f"The most shown tenth of the items take {1 - rest:.1%} of all exposure.")
@@ -58,18 +73,23 @@ def _problem(evaluation: Evaluation) -> Section:
         share = new.counts["catalogue_items"] / first.counts["catalogue_items"]
         answer.append(f"New items are {share:.1%} of the items, and get {new.figures['exposure_share']:.1%} of it.")
     title = "What was wrong?" if evaluation.against_base else "What is overlooked?"
-    return Section(title, answer=answer, tables=tables.overlooked_tables(evaluation))
+    return Section(
+        title, answer=answer, charts=[charts.lorenz_chart(evaluation)], tables=tables.overlooked_tables(evaluation)
+    )
 
 
 def _change(evaluation: Evaluation) -> Section:
-    usual = "How do the lists differ?" if evaluation.leaders else "How do the lists measure up?"
-    return Section(
-        "What changed?" if evaluation.against_base else usual,
-        charts=charts.measured_charts(evaluation),
-        tables=[tables.figures_table(evaluation)],
-        examples=shown_examples(evaluation),
-        folded=[*tables.age_tables(evaluation), *tables.cutoff_tables(evaluation)],
-    )
+    drawn = charts.measured_charts(evaluation)
+    figures = tables.figures_table(evaluation)
+    details = [*tables.age_tables(evaluation), *tables.cutoff_tables(evaluation)]
+    examples = shown_examples(evaluation)
+    if evaluation.against_base:
+        answer = [gained_and_lost(evaluation)]
+        return Section("What changed?", answer=answer, charts=drawn, examples=examples, folded=[figures, *details])
+    if evaluation.leaders:
+        drawn.append(charts.lorenz_chart(evaluation))
+    title = "How do the lists differ?" if evaluation.leaders else "How do the lists measure up?"
+    return Section(title, charts=drawn, tables=[figures], examples=examples, folded=details)
 
 
 def _cost(evaluation: Evaluation) -> Section:
@@ -89,7 +109,7 @@ def _making(evaluation: Evaluation) -> Section:
     if not (evaluation.from_policy and (summary := evaluation.summary)):
         return Section(title, lines=lines)
     forecasts = fit_tables(summary)
-    lead = "The chart and the tables here are what the fit expected. They are not measurements of these lists."
+    lead = "Any chart and tables here come from the fit. They are not measurements of these lists."
     return Section(
         title,
         lead if forecasts else "",

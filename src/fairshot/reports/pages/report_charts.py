@@ -14,7 +14,7 @@ _SPECKS = 700
 
 def measured_charts(evaluation: Evaluation) -> list[Chart]:
     """Those whose inputs were given."""
-    return [*_gains(evaluation), *_measured_trade(evaluation), *_targets(evaluation), _lorenz(evaluation)]
+    return [*_gains(evaluation), *_measured_trade(evaluation), *_targets(evaluation)]
 
 
 def _gains(evaluation: Evaluation) -> list[Chart]:
@@ -73,7 +73,8 @@ def _targets(evaluation: Evaluation) -> list[Chart]:
     return [Chart(title, Axis("Fair share, square-root scale", root=True), exposure, series, note)]
 
 
-def _lorenz(evaluation: Evaluation) -> Chart:
+def lorenz_chart(evaluation: Evaluation) -> Chart:
+    """The share of all exposure that the least exposed items have."""
     shares = np.linspace(0, 1, 201)
     series = []
     for name, audit in evaluation.audits.items():
@@ -90,7 +91,9 @@ def trade_charts(summary: Summary) -> list[Chart]:
     accuracy = f"ndcg@{summary.k}"
     if not (change and summary.frontier and (base := change.before[accuracy])):
         return []
-    key = next(name for name in ("provider_ermse", "ermse", "mdg_min10") if name in change.after)
+    key: str = next(name for name in ("provider_ermse", "ermse", "mdg_min10") if name in change.after)
+    if key == "mdg_min10" and change.after.get("mdg_zero_share", 0) >= 0.1:  # That tenth then lies on zero.
+        key = "mdg_zero_share"
     points = sorted(summary.frontier, key=lambda figures: figures[key])
 
     def drawn(name: str, figures: list[dict[str, float]], mark: Mark, colour: int) -> Series:
@@ -102,9 +105,10 @@ def trade_charts(summary: Summary) -> list[Chart]:
         drawn("Tried", points, "path", 5),
         drawn("Chosen", [change.after], "ring", 1),
     ]
+    fairness = Axis(plain_label(key), ".0%") if key == "mdg_zero_share" else Axis(plain_label(key), zero=True)
     title = f"The trade-off, {'as expected' if summary.expected else 'on held-out likes'}"
     note = (
         "Each dot is a strength of promotion that the fit tried. "
         "The budget also holds nearer the top of the lists, and keeps a margin for noise."
     )
-    return [Chart(title, Axis("Change in accuracy", "+.1%"), Axis(plain_label(key), zero=True), series, note)]
+    return [Chart(title, Axis("Change in accuracy", "+.1%"), fairness, series, note)]

@@ -3,6 +3,7 @@
 from fairshot.reports.evaluation.examples import ListExample
 from fairshot.reports.evaluation.results import Evaluation
 from fairshot.reports.pages.page import ShownItem, ShownLists
+from fairshot.reports.text.labels import counted
 from fairshot.reports.text.tables import item_names
 
 
@@ -30,6 +31,7 @@ def _shown(evaluation: Evaluation, example: ListExample, number: int) -> ShownLi
         return items
 
     added = len(later - set(first))
-    change = f"{added} {'item' if added == 1 else 'items'} added" if added else "another order"
-    title = f"Unnamed user {number}: {change} in the top {max(map(len, example.values()))}"
+    change = f"{counted(added, 'item')} added" if added else "another order"
+    top = f"the top {max(map(len, example.values()))}"
+    title = f"Unnamed user {number}: " + (f"{change} in {top}" if len(others) == 1 else top)
     return ShownLists(title, {name: shown(rows.tolist()) for name, rows in example.items()})

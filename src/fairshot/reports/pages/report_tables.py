@@ -9,7 +9,7 @@ from fairshot.reports.evaluation.results import Evaluation
 from fairshot.reports.pages.search_table import SearchTable
 from fairshot.reports.text.tables import item_names
 
-_FIGURES = {"mdg": "Reach (MDG)", "exposure": "Exposure", "exposure_share": "Share of exposure"}
+_FIGURES = {"mdg": "Reach", "exposure": "Exposure", "exposure_share": "Share of exposure"}
 
 
 def search_tables(evaluation: Evaluation) -> list[SearchTable]:
@@ -33,13 +33,17 @@ def _classes(cases: Mapping[str, pl.Series | bool]) -> pl.Series:
     return pl.select(pl.coalesce(names).cast(pl.Enum(list(cases)))).to_series()
 
 
+def _surplus(table: pl.DataFrame) -> pl.Series:
+    return table["exposure"] - table["target"] if "target" in table else table["exposure"]
+
+
 def _item_outcomes(tables: list[pl.DataFrame]) -> pl.Series:
     """From the first lists to the second, where there are two. Otherwise in any of them."""
     liked = "mdg" in tables[0]
     found = [table["mdg" if liked else "exposure"] > 0 for table in tables]
+    word = "reached" if liked else "shown"
     if len(tables) == 2:
         before, after = found
-        word = "reached" if liked else "listed"
         cases = {
             f"Still not {word}": ~before & ~after,
             f"Newly {word}": ~before & after,
@@ -48,7 +52,7 @@ def _item_outcomes(tables: list[pl.DataFrame]) -> pl.Series:
         }
     else:
         anywhere = pl.select(pl.any_horizontal(map(pl.lit, found))).to_series()
-        cases = {"Not reached" if liked else "Not listed": ~anywhere, "Reached" if liked else "Listed": anywhere}
+        cases = {f"Not {word}": ~anywhere, word.title(): anywhere}
     return _classes({**cases, "No later like": True})
 
 
@@ -70,10 +74,10 @@ def _items(evaluation: Evaluation) -> SearchTable:
     columns |= _by_lists(tables, "mdg") | _by_lists(tables, "exposure")
     if "target" in first:
         columns["Fair share"] = first["target"]
-    keys = [first["mdg"], -first["matches"]] if "mdg" in first else [first["exposure"]]
+    keys = [first["mdg"], -first["matches"]] if "mdg" in first else [_surplus(first)]
     frame = pl.DataFrame(columns).sort([pl.lit(key) for key in keys], nulls_last=True, maintain_order=True)
     how = "is reached if it is in the list of somebody who later liked it"
-    outcome = f"An item {how if 'mdg' in first else 'is listed if it is in any list'}."
+    outcome = f"An item {how if 'mdg' in first else 'is shown if it is in any list'}."
     meanings = {"Outcome": f"{outcome} {_compared(evaluation)}".strip()}
     return SearchTable("Items", frame, "The worst off come first.", beneath=list(beneath), meanings=meanings)
 
@@ -91,7 +95,7 @@ def _standing(tables: list[pl.DataFrame], exposure: str, target: str) -> dict[st
     values = [table[exposure] for table in tables]
     if len(tables) == 2:
         gap = (values[1] - values[0]).round(9)
-        columns["Outcome"] = _classes({"More exposure": gap > 0, "Less exposure": gap < 0, "The same": True})
+        columns["Outcome"] = _classes({"Gains": gap > 0, "Loses": gap < 0, "The same": True})
     most = pl.select(pl.max_horizontal(map(pl.lit, values[-1:] if len(tables) == 2 else values))).to_series()
     cases = {"Not shown": most == 0}
     if target in tables[0]:
@@ -103,8 +107,13 @@ def _standing(tables: list[pl.DataFrame], exposure: str, target: str) -> dict[st
 def _standing_meanings(evaluation: Evaluation) -> dict[str, str]:
     names = list(evaluation.audits)
     if len(names) == 2:
-        return {"Outcome": _compared(evaluation), "Status": f"Its exposure in “{names[1]}”."}
-    return {"Status": "Its exposure" + " in the lists that give it most" * (len(names) > 2) + "."}
+        return {
+            "Outcome": f"Whether it gains exposure. {_compared(evaluation)}",
+            "Status": f"Its exposure in “{names[1]}”, against any fair share.",
+        }
+    return {
+        "Status": "Its exposure against any fair share" + ", in the lists that give it most" * (len(names) > 2) + "."
+    }
 
 
 def _providers(evaluation: Evaluation) -> list[SearchTable]:
@@ -121,8 +130,7 @@ def _providers(evaluation: Evaluation) -> list[SearchTable]:
         **_by_lists(tables, "mdg"),
         **amounts,
     }
-    shortfall = first["exposure"] - first.get_column("target", default=0)
-    frame = pl.DataFrame(columns).sort(pl.lit(shortfall), maintain_order=True)
+    frame = pl.DataFrame(columns).sort(pl.lit(_surplus(first)), maintain_order=True)
     note = "The worst off come first."
     summed = ["Items", *amounts]
     if first["items"].sum() != evaluation.first.counts["catalogue_items"]:

@@ -44,7 +44,7 @@ def _launch(evaluation: Evaluation, key: str, max_loss: float) -> list[str]:
     if low < -max_loss / 100:
         cost = f"the cost could be up to {-low:.1%} of accuracy, against {budget}"
         return [f"Try it on a share of users first: the gain is clear, but {cost}.", _LIVE_TEST]
-    return [f"Go on to a live test: the gain is clear, and the cost is within {budget}.", _LIVE_TEST]
+    return [f"Go on to a live test: the gain is clear, and any loss of accuracy is within {budget}.", _LIVE_TEST]
 
 
 def _choice(evaluation: Evaluation) -> str:

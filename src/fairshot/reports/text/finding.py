@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from fairshot.reports.evaluation.measuring import Measured
 from fairshot.reports.evaluation.results import Evaluation
-from fairshot.reports.text.labels import DIRECTIONS, digits, joined, plain_label, relative
+from fairshot.reports.text.labels import DIRECTIONS, counted, digits, joined, plain_label, relative
 
 
 @dataclass(frozen=True)
@@ -57,11 +57,9 @@ def finding(evaluation: Evaluation) -> list[str]:
     """Who is overlooked, what changes, and at what cost; or which lists are best at what."""
     criteria = evaluation.criteria
     if evaluation.leaders:
-        return [_leading(evaluation, key) for key in criteria.keys]
-    sentences = [_reach(evaluation, criteria.reach)] if criteria.reach else []
-    if criteria.goal == criteria.evenness:
-        sentences.insert(0, _evenness(evaluation))
-    sentences += accuracy(evaluation)
+        return [*_leads(evaluation), *_in_common(evaluation.first)]
+    goal = _reach(evaluation, criteria.goal) if criteria.goal == criteria.reach else _evenness(evaluation)
+    sentences = [goal, *accuracy(evaluation)]
     if evaluation.from_policy and evaluation.summary and not evaluation.summary.repaired:
         sentences.append("Nothing was promoted: these are the base model's own lists.")
     return sentences
@@ -99,7 +97,7 @@ def _virtue(evaluation: Evaluation, key: str) -> str:
 
 
 def _fate(key: str) -> str:
-    return "reach nobody who would like them" if "mdg" in key else "are in nobody's list"
+    return "reach nobody who would like them" if "mdg" in key else "are never shown"
 
 
 def _missed_share(measured: Measured, key: str) -> float:
@@ -118,7 +116,33 @@ def _missed(evaluation: Evaluation, measured: Measured, key: str) -> tuple[str, 
 def overlooked(evaluation: Evaluation, key: str) -> str:
     """How many items the first lists miss."""
     whole, missed = _missed(evaluation, evaluation.first, key)
-    return f"Of {whole}, {missed} {_fate(key)}" + " in the base lists" * evaluation.against_base + "."
+    return f"Of {whole}, {missed} {_fate(key)}" + " under the base ranking" * evaluation.against_base + "."
+
+
+def gained_and_lost(evaluation: Evaluation) -> str:
+    """How many items, new or not, the last lists reach that the first did not, and the reverse."""
+    liked = "mdg" in evaluation.first.by_item
+    before, after = (side.by_item["mdg" if liked else "exposure"] > 0 for side in (evaluation.first, evaluation.last))
+    gained = counted(int((after & ~before).sum()), "item")
+    move = "from reaching nobody to reaching somebody" if liked else "from never being shown to being shown"
+    return f"In all, {gained} went {move}, and {(before & ~after).sum():,} went the other way."
+
+
+def short_of_target(evaluation: Evaluation) -> str:
+    """How many providers, or else items, the first lists give far too little exposure."""
+    first = evaluation.first
+    table = first.by_item.filter(evaluation.counted) if first.by_owner is None else first.by_owner
+    short = (table["exposure"] < table["target"] / 2).sum()
+    owners = counted(table.height, "item" if first.by_owner is None else "provider")
+    under = " under the base ranking" * evaluation.against_base
+    return f"Of {owners}, {short:,} get less than half of their fair share of exposure{under}."
+
+
+def _in_common(measured: Measured) -> list[str]:
+    if not (left_out := measured.counts.get("users_left_out")):
+        return []
+    common = measured.counts["listed_users"]
+    return [f"This holds for the {common:,} users that all the lists have, and leaves out {left_out:,}."]
 
 
 def _reach(evaluation: Evaluation, key: str) -> str:
@@ -139,7 +163,7 @@ def _evenness(evaluation: Evaluation) -> str:
     if not evaluation.against_base:
         return f"{plain_label(key)} is {after}."
     doubt = "" if evaluation.direction(key) else ", which is no clear change"
-    return f"{plain_label(key)} is {before} in the base lists. {_with_the_last(evaluation)}, it is {after}{doubt}."
+    return f"{plain_label(key)} is {before} under the base ranking. {_with_the_last(evaluation)}, it is {after}{doubt}."
 
 
 def accuracy(evaluation: Evaluation) -> list[str]:
@@ -174,13 +198,14 @@ def _expected(evaluation: Evaluation) -> list[str]:
     return [f"With no later likes to measure on, fairshot expects {expected}."]
 
 
-def _leading(evaluation: Evaluation, key: str) -> str:
-    leader = evaluation.leaders[key]
-    virtue = _virtue(evaluation, key)
-    if not leader.close:
-        return f"For {virtue}, “{leader.name}” is clearly the best."
-    others = joined([f"“{name}”" for name in leader.close])
-    values = {evaluation.audits[name].flat.figures[key] for name in (leader.name, *leader.close)}
-    if len(values) == 1:
-        return f"For {virtue}, “{leader.name}” ties with {others}."
-    return f"For {virtue}, “{leader.name}” leads, but its lead over {others} may be chance."
+def _leads(evaluation: Evaluation) -> list[str]:
+    """The headline names the clear leads, and these sentences the others."""
+    clear = sum(not leader.close for leader in evaluation.leaders.values())
+    sentences = [f"{'That lead is' if clear == 1 else 'Those leads are'} more than chance."] if clear else []
+    for key, leader in evaluation.leaders.items():
+        if leader.close:
+            others = joined([f"“{name}”" for name in leader.close])
+            tied = len({evaluation.audits[name].flat.figures[key] for name in (leader.name, *leader.close)}) == 1
+            standing = f"ties with {others}" if tied else f"leads, but its lead over {others} may be chance"
+            sentences.append(f"For {_virtue(evaluation, key)}, “{leader.name}” {standing}.")
+    return sentences

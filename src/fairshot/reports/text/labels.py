@@ -63,6 +63,11 @@ def relative(before: float, after: float) -> str:
     return f"{after / before - 1:+z.1%}" if before else ""
 
 
+def counted(count: int, noun: str) -> str:
+    """Such as "1 item" or "1,200 items"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def joined(names: list[str]) -> str:
     """Such as "a, b and c"."""
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -18,6 +18,8 @@ _OVERLOOKED = 5
 _LONGEST_TITLE = 300
 _HISTORY_PARTS = 5
 
+type _Cell = Callable[[Measures, str], str]
+
 
 def audit_lines(audit: Measured) -> list[str]:
     """The counts behind an audit."""
@@ -59,18 +61,18 @@ def headline_keys(audit: Measured) -> list[str]:
     return accuracy + [name for name in LABELS if name in audit]
 
 
-def _figures(evaluation: Evaluation, named: Callable[[str], str], changed: Callable[[Measures, str], str]) -> TextTable:
+def _figures(evaluation: Evaluation, named: Callable[[str], str], valued: _Cell, changed: _Cell) -> TextTable:
     changes = evaluation.differences
     headers = ["", *evaluation.audits, *("Change" if len(changes) == 1 else f"Change: {name}" for name in changes)]
     rows = [
         [
             named(key),
-            *(with_interval(audit, key) for audit in evaluation.audits.values()),
+            *(valued(audit, key) for audit in evaluation.audits.values()),
             *(changed(one, key) if key in one.figures else "" for one in changes.values()),
         ]
         for key in headline_keys(evaluation.first)
     ]
-    title = "Measured on later likes" if "matches" in evaluation.first.counts else "Measured on the lists"
+    title = "All figures, measured on " + ("later likes" if "matches" in evaluation.first.counts else "the lists alone")
     scope = "These count all items, new and established. " if evaluation.first.ages else ""
     against = f" Each change is from “{headers[1]}”, on the same users and items." if changes else ""
     return TextTable(title, headers, rows, f"{scope}In brackets: 95% intervals.{against}")
@@ -78,16 +80,21 @@ def _figures(evaluation: Evaluation, named: Callable[[str], str], changed: Calla
 
 def paper_table(evaluation: Evaluation) -> TextTable:
     """Each set of lists in a column, and its paired difference from the first in another."""
-    return _figures(evaluation, label, lambda change, key: with_interval(change, key, "+"))
+    return _figures(evaluation, label, with_interval, lambda change, key: with_interval(change, key, "+"))
 
 
-def figures_table(evaluation: Evaluation) -> TextTable:
+def figures_table(evaluation: Evaluation, *, intervals: bool = True) -> TextTable:
     """The same in plain words, which say whether each change is clear."""
 
-    def changed(change: Measures, key: str) -> str:
-        return f"{DIRECTIONS[direction(evaluation.first, change, key)]}: {with_interval(change, key, '+')}"
+    def valued(measures: Measures, key: str, sign: str = "") -> str:
+        return with_interval(measures, key, sign) if intervals else digits(key, measures.figures[key], sign)
 
-    return _figures(evaluation, plain_label, changed)
+    def changed(change: Measures, key: str) -> str:
+        # A change in a share is in points. With a percent sign it would read as a relative one.
+        amount = valued(change, key, "+").replace("%", " points", 1).replace("%", "")
+        return f"{DIRECTIONS[direction(evaluation.first, change, key)]}: {amount}"
+
+    return _figures(evaluation, plain_label, valued, changed)
 
 
 def item_names(by_item: pl.DataFrame) -> pl.Series:
@@ -199,7 +206,14 @@ def newcomer_tables(evaluation: Evaluation) -> list[TextTable]:
         return []
     row = [plain_label(key), *(with_interval(side, key) for side in sides.values())]
     note = "They first appear among the later likes, and are in no other figure. In brackets: 95% intervals."
-    return [TextTable(f"Newcomers: {evaluation.last.counts['newcomers_set_apart']:,}", ["", *sides], [row], note)]
+    return [
+        TextTable(
+            f"The {evaluation.last.counts['newcomers_set_apart']:,} newcomers, measured apart",
+            ["", *sides],
+            [row],
+            note,
+        )
+    ]
 
 
 def user_tables(evaluation: Evaluation) -> list[TextTable]:

@@ -11,7 +11,7 @@ _TERMS = (
         "@10 means that the top 10 places count. Higher is better.",
     ),
     (
-        r"MDG",
+        r"MDG|\bReach\b",
         "Reach (MDG)",
         "How high an item stands in the lists of the people who later like it: 0 if it is in none of them, "
         "1 if it is first in all. Higher is better.",
@@ -46,11 +46,22 @@ _TERMS = (
     (r"\b[Tt]rending\b", "Trending", "One list for everyone, of what was liked most of late."),
     (r"\b[Bb]udget|--max-loss", "Budget", "The most accuracy that may be given up, set with --max-loss."),
     (r"\b[Hh]orizon|\b[Ww]indow", "Window", "A stretch of time, one horizon long, for which one set of lists stands."),
+    (
+        r"\b(opportunity|gen)\b",
+        "Methods",
+        "Ways to promote items. none promotes nothing, opportunity gives new items a chance, and exposure moves items "
+        "towards a fair share. gen, scale and noise are from the paper by Zhu et al.",
+    ),
+    (
+        r"\b[Aa]rms?\b",
+        "Arm",
+        "One side of a live test. The control arm gets the base lists, and the other the fair ones.",
+    ),
     (r"\bpool\b", "Pool", "The items that may be listed."),
     (r"held-out", "Held-out likes", "Likes that were hidden from the model, to test it on."),
     (r"in-sample", "In-sample", "The model had learned these likes, so the base looks better than it will be."),
     (
-        r"±|[Ii]ntervals?\b|[Nn]o clear|be chance",
+        r"±|[Ii]ntervals?\b|[Nn]o clear|(be|than|within) chance",
         "Interval",
         "The range in which a figure would probably lie (95%) with other users or items like these. "
         "A change whose interval includes zero may be chance, and is not called clear.",

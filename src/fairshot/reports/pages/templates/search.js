@@ -126,10 +126,11 @@ class SearchTable extends HTMLElement {
 
   rowOf(row) {
     const line = this.line(this.shown.map(column => column.text(row)));
-    for (const column of this.columns.filter(column => column.beneath && column.text(row))) {
-      const small = line.firstChild.appendChild(document.createElement("small"));
-      small.textContent = `${column.name}: ${shortened(column.text(row))}`;
-    }
+    const small = line.firstChild.appendChild(document.createElement("small"));
+    small.textContent = this.columns
+      .filter(column => column.beneath && column.text(row))
+      .map(column => `${column.name}: ${shortened(column.text(row))}`)
+      .join(" · ");
     return line;
   }
 
