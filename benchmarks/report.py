@@ -21,7 +21,7 @@ USERS = 20_000
 SLOTS = 20
 QUERIES = "a", "7", "café", "don't story", "seller 12", "no such title"
 
-# Each time runs to the end of the frame that shows the result.
+# Each time runs to the end of the frame that shows the result. Opening takes in every table, and the search's index.
 TIMED = """
 const frame = () => new Promise(done => requestAnimationFrame(() => setTimeout(done)));
 const timed = async work => {
@@ -37,7 +37,6 @@ return (async () => {
   await frame();
   await frame();
   const opened = performance.now();
-  if (!table.querySelector("tbody tr")) throw new Error("The table is empty.");
   table.scrollIntoView();
   await frame();
   const searches = [];

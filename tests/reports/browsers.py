@@ -46,3 +46,12 @@ def resize(browser, width):
 def visit(browser, path, width=1280):
     resize(browser, width)
     browser.get(path.as_uri())
+    wait_for_tables(browser)
+
+
+def wait_for_tables(browser):
+    """Their rows are unpacked after the page has loaded."""
+    drawn = 'return [...document.querySelectorAll("[role=status]")].every(status => status.textContent)'
+    need("selenium.webdriver.support.wait").WebDriverWait(browser, 30, 0.01).until(
+        lambda _: browser.execute_script(drawn)
+    )

@@ -83,9 +83,9 @@ def test_exposure_and_providers_by_hand():
     # Exposure is 2, 1, .5 and 0, and the targets are 3.5 × (6, 3, 2, 2) / 10.
     assert result["ermse"] == pytest.approx(np.sqrt((0.1**2 + 0.05**2 + 0.2**2 + 0.7**2) / 4))
     assert (result["gini"], result["coverage"]) == pytest.approx((6.5 / 14, 0.75))
-    assert result.by_provider["provider"].to_list() == ["(item d)", "Ann", "Bo", "Cy"]
-    assert result.by_provider["exposure"].to_list() == [0, 1, 2, 0.5]
-    assert result.by_provider["target"].to_list() == pytest.approx([0.7, 1.05, 2.1, 0.7])
+    assert result.by_provider["provider"].to_list() == ["Ann", "Bo", "Cy", "(no provider)"]
+    assert result.by_provider["exposure"].to_list() == [1, 2, 0.5, 0]
+    assert result.by_provider["target"].to_list() == pytest.approx([1.05, 2.1, 0.7, 0.7])
     assert result.ages["new"].figures == pytest.approx({"exposure_share": 0, "coverage": 0, "target_share": 2 / 13})
     assert "ndcg@5" not in result
     assert set(fairshot.audit(lists)) == {"gini"}

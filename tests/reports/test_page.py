@@ -7,7 +7,7 @@ from importlib.resources import files
 import polars as pl
 import pytest
 from needs import need
-from reports.browsers import BROWSERS, resize, start, visit
+from reports.browsers import BROWSERS, resize, start, visit, wait_for_tables
 from reports.small_lists import lists
 
 import fairshot
@@ -221,7 +221,11 @@ def test_the_page_draws_offline_and_keeps_text_as_text(browser, pages):
         assert Table(browser, title).search("ONERROR script") == [HOSTILE]
     assert browser.find_elements(CSS, "img") == []
     assert browser.execute_script('return performance.getEntriesByType("resource").length') == 0
-    assert "reader-" not in browser.page_source
+    rows = browser.execute_script(
+        'return JSON.stringify([...document.querySelectorAll("search-table")].map(one => one.columns))'
+    )
+    assert "book-" in rows
+    assert "reader-" not in browser.page_source + rows
 
 
 @pytest.mark.parametrize(
@@ -240,6 +244,7 @@ def test_a_notebook_shows_the_same_page_in_a_frame(browser, pages):
     (pages / "notebook.html").write_text("<meta charset=utf-8>" + framed((pages / "small.html").read_text()))
     visit(browser, pages / "notebook.html")
     browser.switch_to.frame(0)
+    wait_for_tables(browser)
     browser.find_element("link text", "What should we do now?").click()
     assert browser.execute_script("return scrollY") > 0
     assert Table(browser, "Items").status() == "Showing 1 to 10 of 30."

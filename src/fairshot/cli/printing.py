@@ -53,8 +53,9 @@ def show_served(served: Served, path: Path) -> None:
 
 def show_evaluation(evaluation: Evaluation, *, verbose: bool = False) -> None:
     """Print the main figures, or all if `verbose`, and end in the verdict."""
+    from fairshot.reports.text.audit_text import audit_lines
     from fairshot.reports.text.finding import finding, headline
-    from fairshot.reports.text.tables import audit_lines, figures_table, measured_tables
+    from fairshot.reports.text.tables import figures_table, measured_tables
 
     brief = figures_table(evaluation, intervals=len(evaluation.audits) == 1)
     show(audit_lines(evaluation.last), measured_tables(evaluation) if verbose else [brief])
@@ -64,8 +65,9 @@ def show_evaluation(evaluation: Evaluation, *, verbose: bool = False) -> None:
 def show_run(run: Run, *, verbose: bool = False) -> None:
     """Print what was read, the verdict and what was written. If `verbose`, the fit and every table come first."""
     from fairshot.reports.text.advice import advice
+    from fairshot.reports.text.audit_text import audit_lines, newcomer_lines
     from fairshot.reports.text.finding import finding, headline
-    from fairshot.reports.text.tables import audit_lines, measured_tables, newcomer_lines
+    from fairshot.reports.text.tables import measured_tables
 
     evaluation = run.evaluation
     summary = run.policy.summary

@@ -14,7 +14,6 @@ from fairshot.data.interactions import Pairs, read_interactions
 from fairshot.data.lists import Lists, read_lists
 from fairshot.data.providers import Providers
 from fairshot.errors import FairshotError, unknown
-from fairshot.io.headerless import Known
 from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.metrics.exposure import Targets
 from fairshot.metrics.hits import GAINS
@@ -22,6 +21,7 @@ from fairshot.policy.policy import Policy
 from fairshot.reports.evaluation.examples import EXAMPLES, check_count
 from fairshot.reports.evaluation.listed import for_common_users
 from fairshot.reports.evaluation.provenance import refuse_later_policy
+from fairshot.reports.evaluation.truth import GroundTruth, counted_matches, ground_truth, read_truth
 
 
 class AuditOptions(Reading, total=False):
@@ -78,17 +78,6 @@ class AuditedItems:
 
 
 @dataclass(frozen=True)
-class GroundTruth:
-    """The later matches, as the users with a match × the audited items."""
-
-    users: Vocabulary
-    matches: Sparse
-    outside_the_pool: int
-    history_lengths: Ints | None  # Of these users, where the interactions are known.
-    newcomers: GroundTruth | None = None  # Set apart: the users who have no list, and whom the policy does not know.
-
-
-@dataclass(frozen=True)
 class ExposureTargets:
     """The rule that shares exposure out, and what it goes by: 0 for an item that is not counted."""
 
@@ -123,6 +112,10 @@ class _TrainingCounts:
         moved = pairs_matrix(np.flatnonzero(rows >= 0), rows[rows >= 0], (len(rows), len(items)))
         return cls(data.summed @ moved, data.counts @ moved, data.users, row_sizes(data.seen))
 
+    def lengths_of(self, users: Vocabulary) -> Ints:
+        lengths: Ints = np.r_[self.lengths, 0][self.users.rows(users.ids)]
+        return lengths
+
 
 def read_inputs(
     reader: Reader, sources: Sequence[Source | Lists], policy: Policy | None, options: AuditOptions
@@ -140,7 +133,7 @@ def read_inputs(
     known = {**lists[0].known, **known}
     source = options.get("interactions")
     history = None if source is None else read_interactions(reader, source, "interactions", known)
-    later = None if (source := options.get("truth")) is None else _read_truth(reader, source, known, policy)
+    later = None if (source := options.get("truth")) is None else read_truth(reader, source, known, policy)
     reader.finish()
     if policy and later:
         refuse_later_policy(policy, lists, later, reader.notes)
@@ -148,7 +141,7 @@ def read_inputs(
 
     counted = _counted_items(lists, policy, catalogue, history)
     likes = later and later.likes()
-    matches = likes and _matches(likes, lists, counted, policy)
+    matches = likes and counted_matches(likes, lists, counted, policy)
     vocabulary = Vocabulary.of(counted.ids, matches.items.ids) if matches else counted
     training = None
     if history:
@@ -174,36 +167,12 @@ def read_inputs(
     truth = targets = None
     if likes and matches:
         compared = matches.where(left_out.rows_of(matches.users) < 0) if left_out else matches
-        truth = _ground_truth(compared, len(likes) - len(matches), lists[0].users, policy, training, vocabulary)
+        lengths_of = training.lengths_of if training else None
+        truth = ground_truth(compared, len(likes) - len(matches), lists[0].users, policy, lengths_of, vocabulary)
     if (quality := _quality(rule.quality, catalogue, policy, training, vocabulary)) is not None:
         popularity = training.popularity if training else quality
         targets = ExposureTargets(rule, quality * items.counted, popularity * items.counted)
     return lists, items, truth, targets, len(left_out or ())
-
-
-def _read_truth(reader: Reader, source: Source, known: Known, policy: Policy | None) -> Pairs:
-    if policy and reader.min_rating is None and policy.summary.min_rating is not None:
-        reader.min_rating = policy.summary.min_rating
-        reader.notes.append(f"A like is a rating of {reader.min_rating:g} or more, as in the policy.")
-    return read_interactions(reader, source, "truth", known)
-
-
-def _ground_truth(
-    matches: Pairs,
-    outside_the_pool: int,
-    listed: Vocabulary,
-    policy: Policy | None,
-    training: _TrainingCounts | None,
-    items: Vocabulary,
-) -> GroundTruth:
-    users = Vocabulary(matches.users.ids)
-    newcomers = None
-    if policy and (apart := (policy.state.data.users.rows(users.ids) < 0) & (listed.rows(users.ids) < 0)).any():
-        strangers = Vocabulary(users.ids.filter(apart))
-        newcomers = GroundTruth(strangers, matches.matrix(strangers, items), 0, None)
-        users = Vocabulary(users.ids.filter(~apart))
-    lengths = np.r_[training.lengths, 0][training.users.rows(users.ids)] if training else None
-    return GroundTruth(users, matches.matrix(users, items), outside_the_pool, lengths, newcomers)
 
 
 def _target_rule(options: AuditOptions, policy: Policy | None) -> Targets:
@@ -245,17 +214,6 @@ def _counted_items(
         require_shared("user", lists[0].name, lists[0].users.ids, history.name, history.users.ids)
         offered.append(history.items.ids)
     return Vocabulary.of(offered[0], listed.ids) if offered else listed
-
-
-def _matches(likes: Pairs, lists: list[Lists], counted: Vocabulary, policy: Policy | None) -> Pairs:
-    """The later likes that count."""
-    if policy:
-        require_shared("item", likes.name, likes.items.ids, "the policy's pool", policy.state.pool.ids)
-        likes = likes.where(policy.state.pool.rows_of(likes.items) >= 0)
-    for one in lists:
-        require_shared("user", one.name, one.users.ids, likes.name, likes.users.ids)
-        require_shared("item", one.name, counted.ids, likes.name, likes.items.ids)
-    return likes
 
 
 def _from_policy(policy: Policy, fact: str, items: Vocabulary) -> pl.Series:

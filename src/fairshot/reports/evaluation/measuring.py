@@ -16,8 +16,9 @@ from fairshot.errors import FairshotError
 from fairshot.metrics.hits import Hits, discount
 from fairshot.metrics.mdg import CUTOFF, mdg
 from fairshot.metrics.ndcg import ndcg
-from fairshot.reports.evaluation.inputs import AuditedItems, ExposureTargets, GroundTruth
+from fairshot.reports.evaluation.inputs import AuditedItems, ExposureTargets
 from fairshot.reports.evaluation.measures import Measures, at_cutoff, of_exposure, of_gains, of_hits, of_users
+from fairshot.reports.evaluation.truth import GroundTruth
 
 CUTOFFS = (5, 15, 30, CUTOFF)
 NO_PROVIDER = "(no provider)"

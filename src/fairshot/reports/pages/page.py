@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
-import fairshot
 from fairshot.errors import FairshotError
 from fairshot.reports.pages.charts import Chart
 from fairshot.reports.pages.search_table import SearchTable
@@ -79,7 +78,6 @@ def page(
     return template.render(
         title=title,
         date=f"{today.day} {today:%B %Y}",
-        version=fairshot.__version__,
         preface=preface,
         headline=headline,
         next_step=next_step,

@@ -10,6 +10,7 @@ from fairshot.reports.pages.report_examples import shown_examples
 from fairshot.reports.pages.report_tables import search_tables
 from fairshot.reports.text import tables
 from fairshot.reports.text.advice import advice
+from fairshot.reports.text.audit_text import audit_lines
 from fairshot.reports.text.finding import (
     accuracy,
     finding,
@@ -105,7 +106,7 @@ def _cost(evaluation: Evaluation) -> Section:
 
 def _making(evaluation: Evaluation) -> Section:
     title = "How was this made?"
-    lines = tables.audit_lines(evaluation.last)
+    lines = audit_lines(evaluation.last)
     if not (evaluation.from_policy and (summary := evaluation.summary)):
         return Section(title, lines=lines)
     forecasts = fit_tables(summary)

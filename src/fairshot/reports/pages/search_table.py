@@ -1,5 +1,8 @@
 """A table of any length that the reader can search, filter, sort, page through and download."""
 
+import base64
+import gzip
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
@@ -41,15 +44,16 @@ class SearchTable:
         columns = (column for column in self.frame if column.dtype == pl.Enum)
         return {column.name: column.drop_nulls().unique().sort().to_list() for column in columns}
 
-    def columns(self) -> list[dict[str, object]]:
-        """What the page's script draws from."""
-        return [self._column(column) for column in self.frame]
+    def packed(self) -> str:
+        """The columns for the page's script, as gzipped JSON. A browser unpacks that sooner than it reads the text."""
+        text = json.dumps([self._column(column) for column in self.frame], separators=(",", ":"))
+        return base64.b64encode(gzip.compress(text.encode(), compresslevel=6, mtime=0)).decode()
 
     def _column(self, column: pl.Series) -> dict[str, object]:
         name = column.name
         found: dict[str, object] = {"name": name, "header": guarded(pl.Series([name]))[0]}
         if column.dtype.is_numeric():
-            if column.dtype.is_float():
+            if not column.dtype.is_integer():
                 column = column.cast(pl.Float64).round(_DECIMALS)
                 column = column.set(~column.is_finite().fill_null(False), None)
             decimals = 0 if column.dtype.is_integer() else 3 if (column.abs() <= 1).all() else 1

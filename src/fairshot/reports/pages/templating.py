@@ -13,7 +13,6 @@ def templates() -> Environment:
     environment = Environment(
         loader=PackageLoader("fairshot.reports.pages"), autoescape=True, undefined=StrictUndefined
     )
-    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
     environment.filters["prose"] = _prose
     return environment
 

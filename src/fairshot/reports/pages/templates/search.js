@@ -9,6 +9,13 @@ const quoted = text => `"${text.replaceAll('"', '""')}"`;
 const shortened = text => (text.length > LONGEST_SHOWN ? text.slice(0, LONGEST_SHOWN).toWellFormed() + "…" : text);
 const count = number => number.toLocaleString("en");
 
+function unpacked(base64) {
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let at = 0; at < text.length; at++) bytes[at] = text.charCodeAt(at);
+  return new Response(new Response(bytes).body.pipeThrough(new DecompressionStream("gzip"))).json();
+}
+
 class Column {
   constructor(described) {
     Object.assign(this, described);
@@ -38,8 +45,8 @@ class Column {
 }
 
 class SearchTable extends HTMLElement {
-  connectedCallback() {
-    this.columns = JSON.parse(this.querySelector("script").textContent).map(column => new Column(column));
+  async connectedCallback() {
+    this.columns = (await unpacked(this.querySelector("script").textContent)).map(column => new Column(column));
     this.shown = this.columns.filter(column => !column.beneath);
     this.order = [...this.columns[0].values.keys()];
     this.querySelectorAll("thead th").forEach((heading, at) => {
@@ -51,7 +58,7 @@ class SearchTable extends HTMLElement {
     this.control("previous").addEventListener("click", () => this.draw(this.page - 1));
     this.control("next").addEventListener("click", () => this.draw(this.page + 1));
     this.control("download").addEventListener("click", () => this.download());
-    this.find();
+    this.find({ exactFirst: true });
     // After the first paint, and before the reader has reached the search box.
     requestAnimationFrame(() => setTimeout(() => this.keys));
   }
