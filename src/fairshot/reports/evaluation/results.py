@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
+import polars as pl
 
 from fairshot import progress as bars
 from fairshot.arrays import Flags, Ints
@@ -18,7 +19,7 @@ from fairshot.reports.evaluation.criteria import Criteria, Leader, direction, le
 from fairshot.reports.evaluation.examples import EXAMPLES, ListExample, examples
 from fairshot.reports.evaluation.inputs import AuditedItems, AuditOptions, read_inputs
 from fairshot.reports.evaluation.measures import Measures
-from fairshot.reports.evaluation.measuring import CUTOFFS, Evaluator, Measured
+from fairshot.reports.evaluation.measuring import CUTOFFS, NO_PROVIDER, Evaluator, Measured
 from fairshot.reports.evaluation.paired import differences, reversed_change
 from fairshot.reports.evaluation.provenance import maker, ranked_by
 
@@ -54,6 +55,12 @@ class Evaluation:
     @property
     def last(self) -> Measured:
         return next(reversed(self.audits.values()))
+
+    def owners(self, measured: Measured) -> tuple[str, pl.DataFrame]:
+        """Who is due exposure, and a row for each: the named providers or, with none, the counted items."""
+        if measured.by_provider is not None and len(named := measured.by_provider.remove(provider=NO_PROVIDER)):
+            return "provider", named
+        return "item", measured.by_item.filter(self.counted)
 
     def direction(self, key: str) -> int:
         """From the first lists to the last: 1 for a clear gain, -1 for a clear loss, and else 0."""

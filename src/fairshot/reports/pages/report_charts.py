@@ -47,12 +47,8 @@ def _measured_trade(evaluation: Evaluation) -> list[Chart]:
 
 
 def _targets(evaluation: Evaluation) -> list[Chart]:
-    owners = "item" if evaluation.first.by_owner is None else "provider"
-    tables = {
-        name: audit.by_item.filter(evaluation.counted) if audit.by_owner is None else audit.by_owner
-        for name, audit in evaluation.audits.items()
-    }
-    first = next(iter(tables.values()))
+    owners, first = evaluation.owners(evaluation.first)
+    tables = {name: evaluation.owners(audit)[1] for name, audit in evaluation.audits.items()}
     if "target" not in first:
         return []
     title = f"Each {owners}'s exposure against its fair share"
@@ -82,7 +78,8 @@ def lorenz_chart(evaluation: Evaluation) -> Chart:
         series.append(Series(name, shares, np.interp(shares, np.linspace(0, 1, len(curve)), curve)))
     series.append(Series("All equal", [0, 1], [0, 1], "guide"))
     axes = Axis("Items, from least to most exposed", ".0%"), Axis("Their share of all exposure", ".0%")
-    return Chart("How exposure is shared out", *axes, series, "The deeper the bend, the more a few items take.")
+    note = "Equal exposure for all items would follow the dashed line. The deeper the bend, the more a few items take."
+    return Chart("How exposure is shared out", *axes, series, note)
 
 
 def trade_charts(summary: Summary) -> list[Chart]:

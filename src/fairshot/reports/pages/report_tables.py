@@ -33,8 +33,9 @@ def _classes(cases: Mapping[str, pl.Series | bool]) -> pl.Series:
     return pl.select(pl.coalesce(names).cast(pl.Enum(list(cases)))).to_series()
 
 
-def _surplus(table: pl.DataFrame) -> pl.Series:
-    return table["exposure"] - table["target"] if "target" in table else table["exposure"]
+def _least_shown(table: pl.DataFrame) -> list[pl.Series]:
+    """Keys to sort by. Of two with the same exposure, the one that is due more is worse off."""
+    return [table["exposure"], -table["target"]] if "target" in table else [table["exposure"]]
 
 
 def _item_outcomes(tables: list[pl.DataFrame]) -> pl.Series:
@@ -74,7 +75,7 @@ def _items(evaluation: Evaluation) -> SearchTable:
     columns |= _by_lists(tables, "mdg") | _by_lists(tables, "exposure")
     if "target" in first:
         columns["Fair share"] = first["target"]
-    keys = [first["mdg"], -first["matches"]] if "mdg" in first else [_surplus(first)]
+    keys = [first["mdg"], -first["matches"]] if "mdg" in first else _least_shown(first)
     frame = pl.DataFrame(columns).sort([pl.lit(key) for key in keys], nulls_last=True, maintain_order=True)
     how = "is reached if it is in the list of somebody who later liked it"
     outcome = f"An item {how if 'mdg' in first else 'is shown if it is in any list'}."
@@ -130,7 +131,7 @@ def _providers(evaluation: Evaluation) -> list[SearchTable]:
         **_by_lists(tables, "mdg"),
         **amounts,
     }
-    frame = pl.DataFrame(columns).sort(pl.lit(_surplus(first)), maintain_order=True)
+    frame = pl.DataFrame(columns).sort(map(pl.lit, _least_shown(first)), maintain_order=True)
     note = "The worst off come first."
     summed = ["Items", *amounts]
     if first["items"].sum() != evaluation.first.counts["catalogue_items"]:

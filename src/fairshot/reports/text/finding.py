@@ -130,12 +130,10 @@ def gained_and_lost(evaluation: Evaluation) -> str:
 
 def short_of_target(evaluation: Evaluation) -> str:
     """How many providers, or else items, the first lists give far too little exposure."""
-    first = evaluation.first
-    table = first.by_item.filter(evaluation.counted) if first.by_owner is None else first.by_owner
+    owner, table = evaluation.owners(evaluation.first)
     short = (table["exposure"] < table["target"] / 2).sum()
-    owners = counted(table.height, "item" if first.by_owner is None else "provider")
     under = " under the base ranking" * evaluation.against_base
-    return f"Of {owners}, {short:,} get less than half of their fair share of exposure{under}."
+    return f"Of {counted(table.height, owner)}, {short:,} get under half of their fair share of exposure{under}."
 
 
 def _in_common(measured: Measured) -> list[str]:
