@@ -44,7 +44,11 @@ _TERMS = (
     (r"\b[Nn]ewcomers?\b", "Newcomer", "A user with no history, who gets a general list: the fallback."),
     (r"\b[Rr]eturning\b", "Returning", "A user with a history from before the lists were made."),
     (r"\b[Tt]rending\b", "Trending", "One list for everyone, of what was liked most of late."),
-    (r"\b[Bb]udget|--max-loss", "Budget", "The most accuracy that may be given up, set with --max-loss."),
+    (
+        r"\b[Bb]udget|--max-loss",
+        "Budget",
+        "The most that may be given up, in accuracy or in clicks. --max-loss sets it.",
+    ),
     (r"\b[Hh]orizon|\b[Ww]indow", "Window", "A stretch of time, one horizon long, for which one set of lists stands."),
     (
         r"\b(opportunity|gen)\b",
