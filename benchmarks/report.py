@@ -6,6 +6,7 @@ python benchmarks/report.py [ITEMS]
 import statistics
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import numpy as np
@@ -85,6 +86,7 @@ def main(items: int) -> None:
         print("| Browser | Open | Slowest search | Sort by a number | Sort by title |\n|---|---|---|---|---|")
         for name in BROWSERS:
             with start(name, folder) as browser:
+                time.sleep(5)  # A browser is busy for a while after it starts.
                 runs = []
                 for _ in range(RUNS):
                     browser.get("about:blank")

@@ -3,8 +3,8 @@ const LONGEST_SHOWN = 120;
 const collator = new Intl.Collator("en", { numeric: true });
 
 // So that "dont", "don't" and "Don’t" all find one another, with or without accents.
-const folded = text =>
-  text.normalize("NFKD").replace(/[\p{M}'‘’ʼ`"“”]+/gu, "").replace(/[‐-―−]/g, "-").toLowerCase();
+const unmarked = text => text.normalize("NFKD").replace(/[\p{M}'‘’ʼ`"“”]+/gu, "").replace(/[‐-―−]/g, "-");
+const folded = text => (/['`"\x80-\uffff]/.test(text) ? unmarked(text) : text).toLowerCase();
 const quoted = text => `"${text.replaceAll('"', '""')}"`;
 const shortened = text => (text.length > LONGEST_SHOWN ? text.slice(0, LONGEST_SHOWN).toWellFormed() + "…" : text);
 const count = number => number.toLocaleString("en");
@@ -70,7 +70,7 @@ class SearchTable extends HTMLElement {
   // Each row's text, with a line feed on both sides of each cell.
   get keys() {
     const searched = this.columns.filter(column => !column.numbers && !column.names);
-    const key = (_, row) => folded(searched.reduce((text, column) => text + column.text(row) + "\n", "\n"));
+    const key = (_, row) => folded(["", ...searched.map(column => column.values[row]), ""].join("\n"));
     return (this.madeKeys ??= Array.from(this.order, key));
   }
 
