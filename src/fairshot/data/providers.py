@@ -10,6 +10,12 @@ from fairshot.arrays import Sparse
 from fairshot.data.ids import Vocabulary
 
 
+def with_blanks_as_null(names: pl.Series) -> pl.Series:
+    """A blank cell is read as an empty list, which would leave its item with no row once the lists are exploded."""
+    filled = names.list.filter(pl.element().str.strip_chars() != "")
+    return pl.select(pl.when(filled.list.len() > 0).then(filled)).to_series()
+
+
 @dataclass(frozen=True)
 class Providers:
     """`shares` is providers × items. An item divides equally among its providers, and with none it stands alone."""
@@ -23,7 +29,7 @@ class Providers:
         """From a list of names for each item. Names that differ in case or spacing alone are one provider's."""
         name = pl.col("name")
         members = (
-            pl.DataFrame({"name": labels, "id": items.ids})
+            pl.DataFrame({"name": with_blanks_as_null(labels), "id": items.ids})
             .with_row_index("item")
             .explode("name")
             .with_columns(

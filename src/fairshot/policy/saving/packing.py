@@ -125,9 +125,11 @@ def unpack(version: int, summary: Summary, saved: Any, files: dict[str, Path]) -
     )
     pool_rows = policy.job.pool.rows
     _require(packed.method.scorer.shape[0] > len(rows) and packed.method.scorer.shape[1] == len(pool_rows))
-    return (
-        replace(policy, method=with_pool_prices(policy.method, arrays["prices"], pool_rows)) if version == 1 else policy
-    )
+    if version > 1:
+        return policy
+    # It may have no owner for an item with a blank provider. Those come first.
+    owed = np.pad(policy.owed, (max(len(policy.job.owner_ids) - len(policy.owed), 0), 0))
+    return replace(policy, method=with_pool_prices(policy.method, arrays["prices"], pool_rows), owed=owed)
 
 
 def _require(agree: bool) -> None:

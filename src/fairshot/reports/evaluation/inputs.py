@@ -13,13 +13,17 @@ from fairshot.data.dataset import summed_values
 from fairshot.data.ids import Vocabulary, require_shared
 from fairshot.data.interactions import Pairs, read_interactions
 from fairshot.data.lists import Lists, read_lists
-from fairshot.data.providers import Providers
+from fairshot.data.providers import Providers, with_blanks_as_null
 from fairshot.errors import FairshotError, unknown
 from fairshot.io.headerless import UnsettledError
 from fairshot.io.reader import Location, Reader, Reading, Source
 from fairshot.metrics.exposure import Targets
 from fairshot.metrics.hits import GAINS
 from fairshot.policy.policy import Policy
+from fairshot.reports.evaluation.examples import EXAMPLES, check_count
+from fairshot.reports.evaluation.listed import for_common_users
+from fairshot.reports.evaluation.provenance import refuse_later_policy
+from fairshot.reports.evaluation.truth import GroundTruth, counted_matches, ground_truth, read_truth
 
 
 class AuditOptions(Reading, total=False):
@@ -29,13 +33,16 @@ class AuditOptions(Reading, total=False):
         truth: The later matches. Without them only exposure is measured.
         interactions: The past ones. They give the targets of exposure, and say which items are new.
         items: The catalogue.
-        policy: A policy or its folder, in place of `interactions`. Only the matches of its pool then count.
+        policy: A policy or its folder, as it was when the lists were made, in place of `interactions`. Only the matches
+            of its pool then count, its `min_rating` holds, and users with no list whom it does not know are set apart.
         group: A catalogue column, for the figures of each of its values.
         provider: A catalogue column that says whose each item is.
         warm_after: An item with fewer interactions is new. By default the policy's, or 1.
         gain: What a hit is worth in MDG, by its rank: `log` (the default), `recall` or `reciprocal`.
         set: The settings of the targets: `target`, `percentile`, `threshold` and `quality`.
         report: An HTML file to write.
+        title: The report's.
+        examples: How many unnamed users' lists the report shows, where it has two sets of lists or more. 3 by default.
         seed: Of the bootstrap intervals. 0 by default.
         threads: By default one a core.
         progress: False hides the bars.
@@ -51,6 +58,8 @@ class AuditOptions(Reading, total=False):
     gain: str
     set: Mapping[str, object] | None
     report: Location | None
+    title: str | None
+    examples: int
     seed: int
     threads: int | None
     progress: bool
@@ -66,17 +75,8 @@ class AuditedItems:
     new: Flags | None
     titles: pl.Series | None
     groups: pl.Series | None
+    provider_names: pl.Series | None  # A list for each item, or null.
     providers: Providers | None
-
-
-@dataclass(frozen=True)
-class GroundTruth:
-    """The later matches, as the users with a match × the audited items."""
-
-    users: Vocabulary
-    matches: Sparse
-    outside_the_pool: int
-    history_lengths: Ints | None  # Of these users, where the interactions are known.
 
 
 @dataclass(frozen=True)
@@ -114,11 +114,18 @@ class _TrainingCounts:
         moved = pairs_matrix(np.flatnonzero(rows >= 0), rows[rows >= 0], (len(rows), len(items)))
         return cls(data.summed @ moved, data.counts @ moved, data.users, row_sizes(data.seen))
 
+    def lengths_of(self, users: Vocabulary) -> Ints:
+        lengths: Ints = np.r_[self.lengths, 0][self.users.rows(users.ids)]
+        return lengths
+
 
 def read_inputs(
     reader: Reader, sources: Sequence[Source | Lists], policy: Policy | None, options: AuditOptions
-) -> tuple[list[Lists], AuditedItems, GroundTruth | None, ExposureTargets | None]:
-    """Read the lists and all else. Tables that say which ids there are go first, to check any with no header."""
+) -> tuple[list[Lists], AuditedItems, GroundTruth | None, ExposureTargets | None, int]:
+    """Read the lists and all else. Tables that say which ids there are go first, to check any with no header.
+
+    Also gives the number of users who are left out because only some of the sets of lists have them.
+    """
     rule = _target_rule(options, policy)
     if policy:
         reader.recall(policy.summary.reading)
@@ -132,20 +139,23 @@ def read_inputs(
     except UnsettledError:
         if (source := options.get("truth")) is None:
             raise
-        later = read_interactions(reader, source, "truth", known)
+        later = read_truth(reader, source, known, policy)
         lists = [one if isinstance(one, Lists) else read_lists(reader, one, later.known) for one in sources]
     known = {**lists[0].known, **known}
-    if later is None and (source := options.get("truth")) is not None:
-        later = read_interactions(reader, source, "truth", known)
     history = None
     if (source := options.get("interactions")) is not None:
         history = read_interactions(reader, source, "interactions", known)
+    if later is None and (source := options.get("truth")) is not None:
+        later = read_truth(reader, source, known, policy)
     catalogue = catalogue_of(reader, rows, lists[0].items.ids) if rows else None
     reader.check()
+    if policy and later:
+        refuse_later_policy(policy, lists, later, reader.notes)
+    lists, left_out = for_common_users(lists, reader.notes)
 
     counted = _counted_items(lists, policy, catalogue, history)
     likes = later and later.likes()
-    matches = likes and _matches(likes, lists, counted, policy)
+    matches = likes and counted_matches(likes, lists, counted, policy)
     vocabulary = Vocabulary.of(counted.ids, matches.items.ids) if matches else counted
     training = None
     if history:
@@ -155,8 +165,9 @@ def read_inputs(
 
     warm_after = options.get("warm_after") or (policy and policy.summary.warm_after) or 1
     new = training.popularity < warm_after if training else None
-    if policy and policy.summary.now and not (history or options.get("warm_after")):
+    if policy and not (history or options.get("warm_after")):
         new = np.r_[policy.state.job.new, True][policy.state.data.items.rows(vocabulary.ids)]
+    provider_names = _provider_names(options.get("provider"), catalogue, policy, vocabulary)
     items = AuditedItems(
         vocabulary,
         counted=counted.rows(vocabulary.ids) >= 0,
@@ -164,18 +175,19 @@ def read_inputs(
         new=new,
         titles=catalogue.titles(vocabulary) if catalogue else None,
         groups=catalogue.labels(group, vocabulary) if catalogue and (group := options.get("group")) else None,
-        providers=_providers(options.get("provider"), catalogue, policy, vocabulary),
+        provider_names=provider_names,
+        providers=None if provider_names is None else Providers.of(provider_names, vocabulary),
     )
     truth = targets = None
     if likes and matches:
-        users = Vocabulary(matches.users.ids)
-        lengths = np.r_[training.lengths, 0][training.users.rows(users.ids)] if training else None
-        truth = GroundTruth(users, matches.matrix(users, vocabulary), len(likes) - len(matches), lengths)
+        compared = matches.where(left_out.rows_of(matches.users) < 0) if left_out else matches
+        lengths_of = training.lengths_of if training else None
+        truth = ground_truth(compared, len(likes) - len(matches), lists[0].users, policy, lengths_of, vocabulary)
     if (quality := _quality(rule.quality, catalogue, policy, training, vocabulary)) is not None:
         popularity = training.popularity if training else quality
         targets = ExposureTargets(rule, quality * items.counted, popularity * items.counted)
     reader.finish()
-    return lists, items, truth, targets
+    return lists, items, truth, targets, len(left_out or ())
 
 
 def _target_rule(options: AuditOptions, policy: Policy | None) -> Targets:
@@ -193,6 +205,7 @@ def _target_rule(options: AuditOptions, policy: Policy | None) -> Targets:
             raise FairshotError(f"--{option} names a column of the catalogue, so it needs --items.")
     if (gain := options.get("gain", "log")) not in GAINS:
         raise unknown("gain", gain, GAINS)
+    check_count(options.get("examples", EXAMPLES))
     warm_after = options.get("warm_after")
     if options.get("seed", 0) < 0 or (warm_after is not None and warm_after < 1):
         raise FairshotError("seed cannot be negative, nor warm_after below 1.")
@@ -218,17 +231,6 @@ def _counted_items(
     return Vocabulary.of(offered[0], listed.ids) if offered else listed
 
 
-def _matches(likes: Pairs, lists: list[Lists], counted: Vocabulary, policy: Policy | None) -> Pairs:
-    """The later likes that count."""
-    if policy:
-        require_shared("item", likes.name, likes.items.ids, "the policy's pool", policy.state.pool.ids)
-        likes = likes.where(policy.state.pool.rows_of(likes.items) >= 0)
-    for one in lists:
-        require_shared("user", one.name, one.users.ids, likes.name, likes.users.ids)
-        require_shared("item", one.name, counted.ids, likes.name, likes.items.ids)
-    return likes
-
-
 def _from_policy(policy: Policy, fact: str, items: Vocabulary) -> pl.Series:
     return policy.state.data.facts[fact].gather(pl.Series(policy.state.data.items.rows(items.ids)).replace(-1, None))
 
@@ -247,9 +249,9 @@ def _quality(
     return training.quality if training else None
 
 
-def _providers(
+def _provider_names(
     column: str | None, catalogue: Catalogue | None, policy: Policy | None, items: Vocabulary
-) -> Providers | None:
+) -> pl.Series | None:
     if column and catalogue:
-        return Providers.of(catalogue.providers(column, items), items)
-    return Providers.of(_from_policy(policy, "providers", items), items) if policy and policy.summary.provider else None
+        return with_blanks_as_null(catalogue.providers(column, items))
+    return with_blanks_as_null(_from_policy(policy, "providers", items)) if policy and policy.summary.provider else None

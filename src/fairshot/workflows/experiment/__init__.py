@@ -139,7 +139,7 @@ def experiment(
             result = _judged(shown, new, split, plan, reader.notes)
     if report is not None:
         found = result.findings()
-        write_text(page.page(found.title, found.opening, found.sections), Path(report))
+        write_text(found.to_html(), Path(report))
     return result
 
 
