@@ -11,11 +11,12 @@ from fairshot.workflows.generated import TODAY
 def test_a_window_is_the_fit_of_its_date_measured_on_what_followed(timed_shop, command, tmp_path):
     timed_shop.interactions.write_csv("orders.csv")
     timed_shop.items.write_csv("books.csv")
-    options = "--items books.csv --listed-column listed --horizon 60d -k 10 --windows 9 --out out"
+    options = "--items books.csv --listed-column listed --horizon 60d -k 10 --windows 9 --title Spring --out out"
     status, output = command("backtest", "orders.csv", "--as-of", TODAY, *options.split())
     assert status == 0
     assert "as the log has no more" in output
     assert output.splitlines()[-2].startswith("Recommended: --max-loss")
+    assert "<h1>Spring</h1>" in (tmp_path / "out" / "report.html").read_text()
     assert "reader-" not in (tmp_path / "out" / "report.html").read_text()
     results = pl.read_csv(tmp_path / "out" / "results.csv").filter(window_start="2026-04-02")
     assert results["lists"].to_list() == [TRENDING, BASE, "1%", "3%", "8%"]

@@ -51,6 +51,7 @@ def backtest(
     interactions: shared.Interactions,
     out: Annotated[Path, folder("The folder for report.html, results.csv, tables and figures.")],
     windows: Annotated[int, Option(help="How many of the last horizons to replay.")] = 3,
+    title: Title = None,
     **options: Any,
 ) -> None:
     """Replay the last few horizons, to see what fairshot would have done and which budget to choose.
@@ -59,7 +60,7 @@ def backtest(
     """
     from fairshot.cli.printing import show_findings
 
-    show_findings(fairshot.backtest(interactions, out=out, windows=windows, **options), out)
+    show_findings(fairshot.backtest(interactions, out=out, windows=windows, title=title, **options), out)
 
 
 COMMANDS = demo, run, backtest

@@ -1,5 +1,6 @@
 """`backtest`: what fairshot would have done for a shop, in its last few horizons."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Unpack
 
@@ -31,7 +32,9 @@ _BUDGETS = 1.0, 3.0, 8.0
 _HALF_LIVES = 0.125, 0.25, 0.5, 1, 2, 4  # In horizons.
 
 
-def backtest(interactions: Source, *, out: Location, windows: int = 3, **options: Unpack[FitOptions]) -> Findings:
+def backtest(
+    interactions: Source, *, out: Location, windows: int = 3, title: str | None = None, **options: Unpack[FitOptions]
+) -> Findings:
     """Fit as of several past dates, and measure each fit's lists on the horizon that followed.
 
     It compares a trending list, the base and a few budgets, and recommends a budget or not to launch.
@@ -40,6 +43,7 @@ def backtest(interactions: Source, *, out: Location, windows: int = 3, **options
         interactions: A table of `user_id`, `item_id` and times.
         out: The folder for `report.html`, `results.csv`, tables and figures.
         windows: How many of the last horizons to replay.
+        title: The report's.
         **options: See `FitOptions`. `max_loss` is tried beside 1, 3 and 8.
     """
     if not 1 <= windows <= 100:
@@ -66,6 +70,7 @@ def backtest(interactions: Source, *, out: Location, windows: int = 3, **options
             "two more before it. Try another --horizon."
         )
     result = findings(replayed, setup, windows, reader.notes)
+    result = replace(result, title=title or result.title, options={**options, **result.options})
     result.save(Path(out))
     return result
 

@@ -141,7 +141,11 @@ def simulate(
         Section("How it was run", lines=[setting, *_HOW, *reader.notes]),
     ]
     findings = Findings(
-        "New items over time, simulated", [_verdict(name, last) for name in names[1:]], sections, results, dict(options) | {"model": model, "rounds": rounds, "arrivals": arrivals, "fade": fade, "seeds": seeds}
+        "New items over time, simulated",
+        [_verdict(name, last) for name in names[1:]],
+        sections,
+        results,
+        dict(options) | {"model": model, "rounds": rounds, "arrivals": arrivals, "fade": fade, "seeds": seeds},
     )
     findings.save(Path(out))
     return findings

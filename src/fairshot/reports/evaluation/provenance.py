@@ -71,5 +71,6 @@ def refuse_later_policy(policy: Policy, lists: list[Lists], truth: Pairs, notes:
 def _too_late(pairs: str) -> FairshotError:
     return FairshotError(
         f"The policy has already seen {pairs}, so it seems to be later than the lists, and the figures would mislead.\n"
-        "Give --policy a copy from when the lists were made; rollback on a copy gives the one before. Or leave it out, and give --interactions from before then."
+        "Give --policy a copy from when the lists were made; rollback on a copy gives the one before. "
+        "Or leave it out, and give --interactions from before then."
     )

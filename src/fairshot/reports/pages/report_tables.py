@@ -36,7 +36,17 @@ def _trials(evaluation: Evaluation) -> list[SearchTable]:
     }
     note = "Impressions and clicks are those that update was given as --shown."
     summed = ["Impressions", "Clicks"]
-    return [SearchTable("Trials", frame.sort("State", maintain_order=True), note=note, beneath=["Id"] * ("title" in by_item), percent=["Progress"], summed=summed, meanings=meanings)]
+    return [
+        SearchTable(
+            "Trials",
+            frame.sort("State", maintain_order=True),
+            note=note,
+            beneath=["Id"] * ("title" in by_item),
+            percent=["Progress"],
+            summed=summed,
+            meanings=meanings,
+        )
+    ]
 
 
 def _by_lists(tables: Mapping[str, pl.DataFrame], figure: str) -> dict[str, pl.Series]:
