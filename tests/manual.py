@@ -8,7 +8,7 @@ from needs import need
 
 ROOT = Path(__file__).parents[1]
 # The pages that go on from `fairshot demo`. The last needs implicit, so the others still run without it.
-TUTORIALS = "spreadsheets", "research", "serving", "time", "extending", "own-model"
+TUTORIALS = "spreadsheets", "research", "serving", "trials", "surfaces", "time", "extending", "own-model"
 
 
 def examples(page):

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from fairshot.arrays import Floats, Sparse, row_sizes, sample
+from fairshot.arrays import Floats, Sparse, kept_entries, row_sizes, sample
 from fairshot.models.ridge import ridge_weights
 
 _ROWS_TO_LEARN_FROM = 20_000
@@ -20,9 +20,16 @@ class Folding:
     @classmethod
     def of(cls, vectors: Floats, others: Floats, likes: Sparse) -> Folding:
         known = sample(np.flatnonzero((row_sizes(likes) > 0) & vectors.any(axis=1)), _ROWS_TO_LEARN_FROM, 0)
-        inputs = _profiles(likes[known], others)
+        whole = likes[known]
+        # Trained rows may all be long, and a fit to those alone goes wild on short ones. So each is also cut short.
+        generator = np.random.default_rng(0)
+        sizes = row_sizes(whole)
+        shares = sizes ** -generator.random(len(known))
+        short = kept_entries(whole, generator.random(whole.nnz) < np.repeat(shares, sizes))
+        inputs = np.vstack([_profiles(whole, others), _profiles(short, others)])
+        targets = np.vstack([vectors[known], vectors[known] * np.sqrt(row_sizes(short) / sizes)[:, None]])
         gram = inputs.T @ inputs
-        return cls(others, ridge_weights(gram, vectors[known].T @ inputs, 1e-3 * np.diag(gram) + 1e-12).T)
+        return cls(others, ridge_weights(gram, targets.T @ inputs, 1e-3 * np.diag(gram) + 1e-12).T)
 
     def __call__(self, likes: Sparse) -> Floats:
         """The vectors of these rows of likes."""

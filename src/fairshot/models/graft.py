@@ -17,8 +17,8 @@ from fairshot.arrays import (
     column_sizes,
     merged,
     pairs_matrix,
-    placed,
     row_sizes,
+    scaled_rows,
     with_data,
 )
 from fairshot.models.base import TrainingSet, ValidationScore
@@ -64,9 +64,15 @@ class Graft(State):
         fitted = Content().fit(training, validation_score)
         if own.offers is not None:
             return cls(fitted.settings, 0.0)
-        rows = np.flatnonzero(unscored_items(own, training))
-        vectors = _placed_vectors(own, training, rows)
-        accuracies = [validation_score(_blend(fitted.scorer, vectors, rows, share)) for share in _SHARES]
+        placed_vectors = _placed_vectors(own, training)
+        accuracies = [
+            validation_score(
+                GraftedItems.of(own, fitted.scorer, placed_vectors, share, training).with_own(
+                    own, fitted.scorer, training.seen
+                )
+            )
+            for share in _SHARES
+        ]
         best = 0 if accuracies[0] >= _DENSE_ENOUGH * max(accuracies) else int(np.argmax(accuracies))
         return cls(fitted.settings, _SHARES[best])
 
@@ -75,89 +81,121 @@ class Graft(State):
         rows = np.flatnonzero(unscored_items(own, training))
         if not len(rows):
             return own
-        scorer = _joined(
-            own,
-            self.bridge(training).scorer,
-            _placed_vectors(own, training, rows),
-            rows,
-            self._share(own),
-            training.seen,
-        )
-        return scorer if own.offers is None else _with_offers(scorer, own.offers, rows, training)
+        bridge = self.bridge(own, training)[0].scorer
+        items = self._items(own, bridge, training)
+        scorer = items.with_own(own, bridge, training.seen)
+        return scorer if own.offers is None or items.old is None else _with_offers(scorer, own.offers, rows, training)
 
-    def item_side(self, own: Product, training: TrainingSet) -> GraftedItems:
+    def for_visitors(self, own: Product, training: TrainingSet, pool_rows: Ints) -> GraftedVisitors:
         """What scores further users, who bring vectors."""
-        bridge = self.bridge(training)
-        rows = np.flatnonzero(unscored_items(own, training))
-        return GraftedItems(
-            own.items,
-            _placed_vectors(own, training, rows).items,
-            bridge.scorer.for_users(np.arange(0)),
-            bridge.user_map(replace(training, ranks_warm=True)),
-            bridge.history_rows(training),
-            rows,
-            self.share,
-        )
+        bridge, training = self.bridge(own, training)
+        items = self._items(own, bridge.scorer, training)
+        items = replace(items, whole=items.whole.for_items(pool_rows))
+        return GraftedVisitors(items, bridge.user_map(training), bridge.history_rows(training))
 
-    def _share(self, own: Product) -> float:
-        return self.share if own.offers is None else 0.0
+    def bridge(self, own: Product, training: TrainingSet) -> tuple[FittedContent, TrainingSet]:
+        """The content model, and what it was fitted on. It ranks old items if the user's model does."""
+        training = replace(training, ranks_warm=_ranks_own(own, training))
+        return self.content.fit(training), training
 
-    def bridge(self, training: TrainingSet) -> FittedContent:
-        """The content model, with old items and new on one scale."""
-        return self.content.fit(replace(training, ranks_warm=True))
+    def _items(self, own: Product, bridge: Product, training: TrainingSet) -> GraftedItems:
+        share = self.share if own.offers is None else 0.0
+        return GraftedItems.of(own, bridge, _placed_vectors(own, training) if share else own.items, share, training)
+
+
+def _ranks_own(own: Product, training: TrainingSet) -> bool:
+    """Whether any item that the user's model scores will be ranked."""
+    return training.ranks_warm or bool(
+        np.setdiff1d(np.flatnonzero(~unscored_items(own, training)), training.warm_rows).size
+    )
+
+
+def _placed_vectors(own: Product, training: TrainingSet) -> Floats:
+    return from_content(own.items, training, np.arange(own.shape[1]))
 
 
 @dataclass(frozen=True)
 class GraftedItems:
-    """The item side of a graft, with no users."""
+    """The item side of a graft. Each of its scorers has no users.
 
-    own: Floats
-    placed: Floats
-    bridge: Product
-    mapping: Floats  # From likes to the content model's user vectors.
-    history_rows: Ints
-    rows: Ints  # The items that are grafted on.
+    Where no old item is ranked there is nothing to match, and all items are scored from their content.
+    """
+
+    whole: Product  # Its columns are the content model's, the placed vector, a constant, and the user's model's.
     share: float
+    content: Product  # This and the next are of the grafted items.
+    placed: Product
+    old: tuple[Ints, Product, Product] | None  # The other items, under the user's model and the content model.
+
+    @classmethod
+    def of(cls, own: Product, bridge: Product, placed: Floats, share: float, training: TrainingSet) -> GraftedItems:
+        unscored = unscored_items(own, training)
+        rows, others = np.flatnonzero(unscored), np.flatnonzero(~unscored)
+        matched = _ranks_own(own, training)
+        own, bridge = (one.for_users(np.arange(0)) for one in (own, bridge))
+        flags = (unscored | (not matched)).astype(np.float32)
+        whole = bridge.scaled(items=(1 - share) * flags) if share < 1 else Product(own.users[:, :0], own.items[:, :0])
+        columns = [placed * flags[:, None]] * (share > 0) + [flags] + [own.items * ~unscored[:, None]] * matched
+        added = np.column_stack(columns)
+        old = (others, own.for_items(others), bridge.for_items(others)) if matched else None
+        return cls(whole.plus(added[:0], added), share, bridge.for_items(rows), Product(own.users, placed[rows]), old)
+
+    def with_own(self, own: Product, bridge: Product, seen: Sparse) -> Product:
+        """The scorer of the users of these two scorers."""
+        assert bridge.terms
+        return self.scorer(own.users, bridge.users, bridge.terms.history, seen, own.offers)
+
+    def scorer(
+        self, vectors: Floats, tastes: Floats, history: Sparse, seen: Sparse, offers: Sparse | None = None
+    ) -> Product:
+        """`vectors` and `offers` are the users' side of their own model, and `tastes` and `history` of the other."""
+        columns = [tastes] * (self.share < 1)
+        constant: Floats = np.zeros(len(vectors))
+        if self.share:  # The placed vector's scores, in the content model's units.
+            mean, spread = self.content.with_users(tastes, history).moments
+            own_mean, own_spread = self.placed.with_users(vectors, None).moments
+            factors = self.share * np.where(spread > 0, spread, 1) * inverse_spreads(own_spread)
+            columns.append(vectors * factors[:, None])
+            constant = self.share * mean - factors * own_mean
+        users = np.column_stack([*columns, constant])
+        if self.old is None:
+            return self.whole.with_users(users, history)
+        rows, own, bridge = self.old
+        own = Product(vectors, own.items, offers=None if offers is None else offers[:, rows])
+        factors, offsets = _matching(own, bridge.with_users(tastes, history), seen[:, rows])
+        users *= factors[:, None]
+        users[:, -1] += offsets
+        return self.whole.with_users(np.hstack([users, vectors]), scaled_rows(history, factors))
+
+
+@dataclass(frozen=True)
+class GraftedVisitors:
+    """The item side, and what takes likes to the content model's user side."""
+
+    items: GraftedItems
+    mapping: Floats
+    history_rows: Ints
 
     def scorer(self, vectors: Floats, likes: Sparse, seen: Sparse) -> Product:
-        """Of every item, for the users of these vectors and histories."""
-        bridge = self.bridge.with_users(likes @ self.mapping, likes[:, self.history_rows])
-        return _joined(Product(vectors, self.own), bridge, Product(vectors, self.placed), self.rows, self.share, seen)
+        return self.items.scorer(vectors, likes @ self.mapping, likes[:, self.history_rows], seen)
 
 
-def _placed_vectors(own: Product, training: TrainingSet, rows: Ints) -> Product:
-    return Product(own.users, placed(from_content(own.items, training, rows), rows, own.shape[1]))
-
-
-def _blend(content: Product, vectors: Product, rows: Ints, share: float) -> Product:
-    """Of every item, in the content model's units. It is 0 outside `rows`."""
-    flags = placed(np.ones(len(rows), np.float32), rows, content.shape[1])
-    blend = content.scaled(items=(1 - share) * flags)
-    if not share:
-        return blend
-    (mean, spread), (own_mean, own_spread) = (one.for_items(rows).moments for one in (content, vectors))
-    factors = share * spread * inverse_spreads(own_spread)
-    users = np.column_stack([vectors.users * factors[:, None], share * mean - factors * own_mean])
-    items = np.column_stack([vectors.items, flags])
-    return Product(users, items) if share == 1 else blend.plus(users, items)
-
-
-def _joined(own: Product, bridge: Product, vectors: Product, rows: Ints, share: float, seen: Sparse) -> Product:
-    flags = placed(np.ones(len(rows), np.float32), rows, own.shape[1])
-    old = np.flatnonzero(flags == 0)
-    theirs, ours = (rank(one.for_items(old), _MATCHED, excluded=seen[:, old]) for one in (own, bridge))
+def _matching(own: Product, bridge: Product, seen: Sparse) -> tuple[Floats, Floats]:
+    """For each user, the factor and the offset that lay the content model's best old items over their own model's."""
+    theirs, ours = (rank(one, _MATCHED, excluded=seen) for one in (own, bridge))
     matched = theirs.columns >= 0
     matched[:, 0] = True
     (their_mean, their_spread), (our_mean, our_spread) = (
         (scores.mean(axis=1, where=matched), scores.std(axis=1, where=matched))
         for scores in (np.nan_to_num(one.scores.astype(np.float64), neginf=0) for one in (theirs, ours))
     )
+    known = our_spread > 0
     # Equal scores, as of a single candidate, give no scale.
-    factors = np.where(their_spread > 0, their_spread * inverse_spreads(our_spread), 1)
+    factors = np.where(
+        known, np.where(their_spread > 0, their_spread / np.where(known, our_spread, 1), 1), their_spread / 3
+    )
     # Where the content model knows nothing of a user, their new items come after their best old ones.
-    offsets = their_mean - np.where(our_spread > 0, factors * our_mean, 3 * their_spread + 1e-6 * np.abs(their_mean))
-    new = _blend(bridge, vectors, rows, share).scaled(users=factors).plus(offsets, flags)
-    return replace(new.plus(own.users, own.items * (1 - flags)[:, None]), offers=own.offers)
+    return factors, their_mean - np.where(known, factors * our_mean, 3 * their_spread + 1e-6 * np.abs(their_mean))
 
 
 def _with_offers(scorer: Product, offers: Sparse, rows: Ints, training: TrainingSet) -> Product:

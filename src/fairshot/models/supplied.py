@@ -1,6 +1,6 @@
 """The user's own vectors or table of scores, in the place of a model."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -63,14 +63,14 @@ class SuppliedScorer(FittedModel):
         own = self.own
         plain = FittedModel(self.settings, own)
         if self.graft and own.offers is not None:  # A table says nothing of a stranger.
-            training = replace(training, ranks_warm=True)
-            return self.graft.bridge(training).visitor_scorer(training, pool_rows)
+            bridge, training = self.graft.bridge(own, training)
+            return bridge.visitor_scorer(training, pool_rows)
         if not (self.graft and self.given):
             return plain.visitor_scorer(training, pool_rows)
         folded = plain.visitor_scorer(training, np.arange(0))
         assert folded
-        items = self.graft.item_side(own, training)
-        return lambda rows, likes: items.scorer(folded(rows, likes).users, likes, likes).for_items(pool_rows)
+        items = self.graft.for_visitors(own, training, pool_rows)
+        return lambda rows, likes: items.scorer(folded(rows, likes).users, likes, likes)
 
     def scored_users(self, training: TrainingSet) -> Ints:
         own = self.own

@@ -14,7 +14,7 @@ from fairshot.data.ids import Vocabulary
 from fairshot.data.vectors import checked
 from fairshot.errors import FairshotError
 from fairshot.methods import FittedMethod, Task
-from fairshot.models.graft import GraftedItems
+from fairshot.models.graft import GraftedVisitors
 from fairshot.models.supplied import SuppliedScorer
 from fairshot.policy.serving.batch import list_rows
 from fairshot.policy.serving.ranker import Ranker
@@ -133,7 +133,7 @@ class UserScoring:
     method: FittedMethod | None  # With no users. None where it changes nothing.
     width: int  # Of the policy's vectors.
     history_rows: Ints
-    grafted: GraftedItems | None
+    grafted: GraftedVisitors | None
 
     @classmethod
     def of(cls, policy: PolicyState, mapping: Floats | None) -> UserScoring:
@@ -147,7 +147,7 @@ class UserScoring:
         task = replace(task, evidence=(evidence := base.learned[0]) and evidence.for_newcomer())
         grafted = None
         if isinstance(model, SuppliedScorer) and model.graft and model.given:
-            grafted = model.graft.item_side(model.given, training)
+            grafted = model.graft.for_visitors(model.given, training, np.arange(len(policy.data.items)))
         changes = method if policy.summary.repaired else None
         return cls(
             policy.data.items, task, mapping, base.tempering, changes, width, model.history_rows(training), grafted
@@ -166,7 +166,7 @@ class UserScoring:
             pairs_matrix(owners[kept], columns[kept], shape) for kept in (columns >= 0, liked & (columns >= 0))
         )
         history = likes[:, self.history_rows]
-        width = (self.grafted.own if self.grafted else model.users).shape[1]
+        width = (self.grafted.items.placed if self.grafted else model).users.shape[1]
         vectors = _vectors(histories["vector"], width) if self.mapping is None else likes @ self.mapping
         scored = (np.count_nonzero(vectors, axis=1) if self.mapping is None else row_sizes(history)) > 0
         rows = np.flatnonzero(scored)
