@@ -1,6 +1,5 @@
 """Ids. They are text, and a `Vocabulary` maps them to row numbers."""
 
-import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,7 +9,7 @@ import polars as pl
 
 from fairshot.arrays import Ints
 from fairshot.errors import FairshotError
-from fairshot.io.id_columns import FLOAT_SPELLING, Coded, join_ids, whole
+from fairshot.io.id_columns import Coded, join_ids, whole, whole_id
 
 
 def as_given(ids: pl.Series, integer: bool) -> pl.Series:
@@ -56,7 +55,7 @@ class Vocabulary:
         """As `rows`, but quick for one id after the first call."""
         id_ = id_.strip()
         row = self._lookup.get(id_)
-        return self._lookup.get(re.sub(FLOAT_SPELLING, r"\1", id_), -1) if row is None else row
+        return self._lookup.get(whole_id(id_), -1) if row is None else row
 
     def respelled(self, ids: pl.Series) -> Vocabulary:
         """The same ids, spelled as in `ids` where they are there."""

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-import polars as pl
 from pydantic_core import to_json
 from scipy import sparse
 
@@ -100,9 +99,7 @@ class LoadedPolicy:
         rows = np.array([identity if isinstance(identity, int) else -1 for identity in places], np.int64)
         keys = self._keys[rows]
         if len(strangers := np.flatnonzero(rows < 0)):
-            keys[strangers] = id_keys(
-                pl.Series([distinct[at].strip() for at in strangers.tolist()]), "user", self._seed
-            )
+            keys[strangers] = id_keys([distinct[at].strip() for at in strangers.tolist()], "user", self._seed)
         control = in_control(distinct, self._control, self._salt) if self._control else np.zeros(len(rows), bool)
         excluded = self._excluded(places, exclude)
         liked = unknown = None

@@ -1,5 +1,6 @@
 """Columns of ids, and the rule by which two of them join."""
 
+import re
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,6 +15,11 @@ FLOAT_SPELLING = r"^(-?\d+)\.0+$"
 def whole(ids: pl.Series) -> pl.Series:
     """The ids with `4100.0` as `4100`."""
     return ids.str.replace(FLOAT_SPELLING, "${1}")
+
+
+def whole_id(id_: str) -> str:
+    """The same for one id, without Polars, whose start costs more than a request."""
+    return re.sub(FLOAT_SPELLING, r"\1", id_) if "." in id_ else id_
 
 
 def _positions(ids: pl.Series, among: pl.Series) -> Ints:

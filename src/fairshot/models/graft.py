@@ -150,13 +150,13 @@ class GraftedItems:
     ) -> Product:
         """`vectors` and `offers` are the users' side of their own model, and `tastes` and `history` of the other."""
         columns = [tastes] * (self.share < 1)
-        constant: Floats = np.zeros(len(vectors))
+        constant = np.zeros(len(vectors))
         if self.share:  # The placed vector's scores, in the content model's units.
             mean, spread = self.content.with_users(tastes, history).moments
             own_mean, own_spread = self.placed.with_users(vectors, None).moments
             factors = self.share * np.where(spread > 0, spread, 1) * inverse_spreads(own_spread)
             columns.append(vectors * factors[:, None])
-            constant = self.share * mean - factors * own_mean
+            constant += self.share * mean - factors * own_mean
         users = np.column_stack([*columns, constant])
         if self.old is None:
             return self.whole.with_users(users, history)

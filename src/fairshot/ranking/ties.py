@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 
 from fairshot.arrays import Keys
-from fairshot.io.id_columns import whole
+from fairshot.io.id_columns import whole, whole_id
 
 
 @dataclass(frozen=True)
@@ -23,8 +23,9 @@ class Ties:
         return cls(*(np.random.PCG64([seed, side]).random_raw(size) for side, size in enumerate((users, items))))
 
 
-def id_keys(ids: pl.Series, side: str, seed: int) -> Keys:
+def id_keys(ids: pl.Series | list[str], side: str, seed: int) -> Keys:
     """A key for each id that is the same on every machine and in every release."""
     prefix = f"{seed}:{side}:"
-    digests = (hashlib.blake2b((prefix + id_).encode(), digest_size=8).digest() for id_ in whole(ids).to_list())
+    spelled = map(whole_id, ids) if isinstance(ids, list) else whole(ids).to_list()
+    digests = (hashlib.blake2b((prefix + id_).encode(), digest_size=8).digest() for id_ in spelled)
     return np.frombuffer(bytearray().join(digests), "<u8")

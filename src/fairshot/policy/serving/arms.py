@@ -1,18 +1,16 @@
 """Which arm of an experiment a user is in. Changing this would move users between arms in every running experiment."""
 
 import hashlib
-import re
 from collections.abc import Iterable
 
 import numpy as np
 
 from fairshot.arrays import Flags, Floats
 from fairshot.errors import FairshotError
-from fairshot.io.id_columns import FLOAT_SPELLING
+from fairshot.io.id_columns import whole_id
 
 CONTROL = "control"
 FAIR = "fair"
-_FLOAT_SPELLING = re.compile(FLOAT_SPELLING)
 
 
 def check_control(percent: float | None) -> float | None:
@@ -24,7 +22,7 @@ def check_control(percent: float | None) -> float | None:
 
 def arm_positions(user_ids: Iterable[str], salt: str) -> Floats:
     """Each user's place in [0, 100): the first 32 bits of the SHA-256 of `salt:id`, which SQL can work out too."""
-    spelled = (_FLOAT_SPELLING.sub(r"\1", id_) if "." in id_ else id_ for id_ in map(str.strip, user_ids))
+    spelled = map(whole_id, map(str.strip, user_ids))
     digests = b"".join(hashlib.sha256(f"{salt}:{id_}".encode()).digest()[:4] for id_ in spelled)
     positions: Floats = np.frombuffer(digests, ">u4") * (100 / 2**32)
     return positions
