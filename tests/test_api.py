@@ -26,7 +26,19 @@ def test_a_public_docstring_names_every_parameter(member):
 
 def test_a_policy_shows_only_what_a_user_needs(policy):
     public = {name for name in dir(policy) if not name.startswith("_")}
-    assert public == {"base", "explain", "export", "recommend", "save", "state", "summary", "updated", "write"}
+    assert public == {
+        "audience",
+        "base",
+        "explain",
+        "export",
+        "recommend",
+        "save",
+        "state",
+        "summary",
+        "trials",
+        "updated",
+        "write",
+    }
 
 
 def test_no_class_name_has_two_meanings():

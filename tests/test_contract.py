@@ -61,7 +61,7 @@ def test_every_model_works_with_every_method_and_can_be_saved_and_updated(model,
             ]
         )
         later = fairshot.update(tmp_path / method, items=SHOP.items.filter(late), feedback=feedback, threads=1)
-        assert "fallback" not in later.recommend(["newcomer"])
+        assert not later.recommend(["newcomer"])["fallback"].any()
         for one, seen in ((lists, SHOP.interactions), (later.recommend(), pl.concat([SHOP.interactions, feedback]))):
             assert one.join(seen, on=PAIR).is_empty()
             assert one["score"].is_finite().all()
@@ -85,7 +85,7 @@ def test_objects_give_the_same_lists_as_names_and_settings():
     )
     assert by_object.summary.repaired
     assert by_object.recommend().equals(by_name.recommend())
-    assert mixed.summary == by_name.summary
+    assert mixed.summary.changed(recipe=None) == by_name.summary.changed(recipe=None)
 
 
 def test_a_process_without_the_users_classes_serves_and_keeps_the_policy_but_says_why_it_cannot_update(tmp_path):

@@ -122,7 +122,7 @@ def test_every_public_function_works(functions, results, policy):
 
 def test_every_public_member_of_what_they_give_works(results, policy, shop, tmp_path):
     item = policy.recommend([USER])["item_id"][0]
-    arguments = {"user": USER, "item": item, "key": "gini"}
+    arguments = {"user": USER, "item": item, "key": "gini", "items": [item], "measured": results["compare"].first}
     keywords = {"updated": {"retire": [item]}}
 
     def use(owner, name, path):

@@ -76,7 +76,7 @@ def test_a_draft_that_has_a_vector_is_retired(write):
     items = pl.DataFrame({"item_id": ["1001", "CUP-R", "POT"], "x": [1.0, 2.0, 3.0]})
     products = write(PRODUCTS.format("Handle", "Variant SKU"), "p.csv")
     data = fit_inputs(Reader(), write(ORDERS), products, users, items).data
-    assert data.facts["retired"].to_list() == [False, True, False]
+    assert data.items.ids.filter(data.facts["retired"]).to_list() == ["CUP-R"]
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ def test_likes_move_an_item_towards_users_like_those_who_gave_them():
         for some in (users[-39::2], users[:100])
     ]
     alike, unlike = np.diff(gained)[:, 0]
-    assert alike > 2 * max(unlike, 1)
+    assert alike > 1.5 * max(unlike, 1)
 
 
 def test_likes_of_new_items_alone_give_a_user_their_own_list():

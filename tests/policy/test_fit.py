@@ -63,7 +63,7 @@ def test_repeats_merge_to_the_highest_value_in_any_order():
     for order in (rows, rows[::-1]):
         policy = fairshot.fit(pl.DataFrame(order, ["user_id", "item_id", "rating"], orient="row"))
         assert policy.state.data.seen.data.tolist() == [4, 0, 2]
-        assert "5 rows, 2 users and 3 items; 2 repeats were merged; 1 pairs are not likes" in policy.summary.read[0]
+        assert "5 rows, 2 users and 3 items; 2 repeats were merged; 1 pairs are not likes" in policy.summary.read[1]
         assert policy.recommend(["u"])["item_id"].to_list() == ["c"]
 
 
@@ -114,14 +114,14 @@ def test_vectors_that_tell_no_items_apart_give_whole_lists(values):
 def test_vectors_keep_their_owners_when_only_some_ids_were_saved_as_floats():
     pairs = pl.DataFrame({"user_id": [0.0], "item_id": [0.0]})
     policy = fairshot.fit(pairs, user_vectors=np.array([[1], [-1]]), item_vectors=np.array([[5], [2], [3]]), k=1)
-    assert policy.recommend().rows() == [("0.0", "2", 1, 3), ("1", "1", 1, -2)]
+    assert policy.recommend().rows() == [("0.0", "2", 1, 3, False), ("1", "1", 1, -2, False)]
 
 
 def test_ids_are_spelled_as_in_the_catalogue_else_as_in_the_interactions():
     pairs = pl.DataFrame({"user_id": ["0.0"], "item_id": ["0"]})
     items = pl.DataFrame({"item_id": ["0.0", "1.0", "7.0"]})
     policy = fairshot.fit(pairs, items=items, user_vectors=np.ones((1, 1)), item_vectors=np.ones((2, 1)))
-    assert policy.recommend().rows() == [("0.0", "1.0", 1, 1.0)]
+    assert policy.recommend().rows() == [("0.0", "1.0", 1, 1.0, False)]
     assert "2 of the 3 items of The items table are in The item vectors" in policy.summary.read[0]
 
 
@@ -147,7 +147,7 @@ def test_ids_are_spelled_as_in_the_catalogue_else_as_in_the_interactions():
         (lambda shop: {"max_loss": float("nan")}, "max_loss cannot be"),
         (lambda shop: {"threads": 0}, "threads must be"),
         (lambda shop: {"item_column": "skew"}, "No input has a column named 'skew'"),
-        (lambda shop: {"ignore_column": "autor"}, "no column named 'autor'"),
+        (lambda shop: {"ignore_column": "autor"}, "No input has a column named 'autor'"),
     ],
 )
 def test_a_fit_that_cannot_be_done_names_the_cause(options, message, shop):

@@ -72,8 +72,11 @@ def test_an_update_places_an_item_from_its_content_and_the_policy_is_saved_whole
 
 
 def test_later_clicks_as_a_holdout_leave_new_items_new(own):
-    policy = fairshot.fit(SHOP.interactions, items=SHOP.items, holdout=SHOP.truth[::2], **own)
-    assert policy.trials()["item_id"].equals(NEW)
+    old = SHOP.interactions.sort("item_id").with_row_index()
+    later = pl.col("index") % 20 == 1
+    holdout = pl.concat([old.filter(later).select(PAIR), SHOP.truth[::2].select(PAIR)])
+    policy = fairshot.fit(old.filter(~later).select(PAIR), items=SHOP.items, holdout=holdout, **own)
+    assert set(NEW) <= set(policy.trials()["item_id"])
     assert not policy.summary.holdout.in_sample
 
 

@@ -25,7 +25,11 @@ def small():
 
 def test_lists_by_hand(small):
     assert "too little data" in small.summary.notes[-1]
-    assert small.recommend(["bob"]).rows() == [("bob", "c", 1, -1), ("bob", "b", 2, -2), ("bob", "a", 3, -3)]
+    assert small.recommend(["bob"]).drop("fallback").rows() == [
+        ("bob", "c", 1, -1),
+        ("bob", "b", 2, -2),
+        ("bob", "a", 3, -3),
+    ]
     assert reference.as_dict(small.recommend(k=1)) == {"ann": ["a"], "bob": ["c"], "cy": ["a"]}
 
 

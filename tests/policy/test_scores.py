@@ -22,7 +22,7 @@ def test_none_keeps_the_rankers_order_and_lists_only_its_candidates(tmp_path):
     scores = pl.DataFrame({"user_id": [*"uuuv"], "item_id": [*"abcb"], "score": [-3, 0, 5, -1]})
     fairshot.fit(pl.DataFrame({"user_id": ["u"], "item_id": ["c"]}), scores=scores, method="none").save(tmp_path / "p")
     policy = fairshot.load(tmp_path / "p")
-    assert policy.recommend().rows() == [("u", "b", 1, 0), ("u", "a", 2, -3), ("v", "b", 1, -1)]
+    assert policy.recommend().drop("fallback").rows() == [("u", "b", 1, 0), ("u", "a", 2, -3), ("v", "b", 1, -1)]
     assert policy.updated(retire=["b"]).recommend()["item_id"].to_list() == ["a"]
     with pytest.raises(FairshotError, match="no vectors to export"):
         policy.export(tmp_path / "vectors")

@@ -66,7 +66,10 @@ def test_under_every_method_an_ignored_list_gives_way(method):
     policy = fairshot.fit(small.interactions, items=small.items, method=method, k=5, max_loss=10)
     lists = policy.recommend()
     firsts = lists.filter(rank=1)
-    assert policy.updated(shown=lists).recommend().join(firsts, on=SLOT).height < 0.1 * firsts.height
+    assert (
+        policy.updated(shown=lists.with_columns(clicked=False)).recommend().join(firsts, on=SLOT).height
+        < 0.1 * firsts.height
+    )
 
 
 def test_an_item_that_is_shown_widely_and_never_clicked_loses_its_promotion(home, shop):

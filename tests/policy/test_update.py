@@ -63,7 +63,7 @@ def test_feedback_adds_users_graduates_items_and_counts_once(shop):
     assert twice.state.data.summed[twice.state.data.items.row(first)] == 5
     assert (first in twice.state.pool.ids, second in twice.state.pool.ids) == (False, True)
     anns = twice.recommend(["ann"], k=1000)
-    assert "fallback" not in anns
+    assert not anns["fallback"].any()
     assert second not in anns["item_id"]
 
 
@@ -81,7 +81,7 @@ def test_fresh_vectors_are_taken_from_the_same_model_only():
     fresh = pl.DataFrame({"user_id": [3, 99], "vector": items[[4, 5]] * 100})
     later = policy.updated(user_vectors=fresh, item_vectors=pl.DataFrame({"item_id": [77], "vector": items[[4]] * 9}))
     assert later.recommend([3])["item_id"].to_list() == [77]
-    assert "fallback" not in later.recommend([99])
+    assert not later.recommend([99])["fallback"].any()
     for retrained in (rng.normal(size=(50, 8)), users[:, :4]):
         with pytest.raises(FairshotError, match="retrained model needs fit"):
             policy.updated(user_vectors=retrained)

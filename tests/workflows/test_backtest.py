@@ -20,7 +20,8 @@ def test_a_window_is_the_fit_of_its_date_measured_on_what_followed(timed_shop, c
     assert "reader-" not in (tmp_path / "out" / "report.html").read_text()
     results = pl.read_csv(tmp_path / "out" / "results.csv").filter(window_start="2026-04-02")
     assert results["lists"].to_list() == [TRENDING, BASE, "1%", "3%", "8%"]
-    assert results["unreached"][1:].is_sorted(descending=True)
+    base, *promoted = results["unreached"][1:]
+    assert max(promoted) < base / 2
 
     fit = {"listed_column": "listed", "horizon": "60d", "k": 10, "as_of": "2026-04-02", "method": "none"}
     policy = fairshot.fit(timed_shop.interactions, items=timed_shop.items, **fit)

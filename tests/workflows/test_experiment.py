@@ -162,7 +162,7 @@ def test_an_item_that_the_experiments_own_click_made_warm_still_counts_as_new(po
     ("old", "new", "message"),
     [
         ("f3,old,1,fair,2", "f3,old,1,B,2", "row 9, column arm: expected control or fair, but found 'B'"),
-        ("f3,old,1,fair,2", "f3,old,1,fair,", "row 9, column clicked: .* an empty cell"),
+        ("f3,old,1,fair,2", "f3,old,1,fair,maybe", "row 9, column clicked: .* 'maybe'"),
         ("f3,old,1,fair,2", "f3,old,1,fair,0.4", "row 9, column clicked: expected 0 or 1"),
         ("f3,old,1,", "f3,old,-1,", "row 9, column rank"),
         ("f3,old", "c1,old", "row 9, column arm: user 'c1' was in the other arm in row 2"),

@@ -12,6 +12,7 @@ import warnings
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
+from inspect import getmembers_static
 from operator import attrgetter
 from pathlib import Path
 from types import FunctionType
@@ -86,10 +87,10 @@ def fork_safe[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 
 
 class ForkSafe:
-    """The base of the public classes that use Polars: it guards every public method, and the view in a notebook."""
+    """The base of the public classes that use Polars: it guards every public method, inherited or not, and the view in a notebook."""
 
     def __init_subclass__(cls) -> None:
-        for name, member in list(vars(cls).items()):
+        for name, member in getmembers_static(cls):
             if isinstance(member, FunctionType) and (not name.startswith("_") or name == "_repr_html_"):
                 setattr(cls, name, fork_safe(member))
 

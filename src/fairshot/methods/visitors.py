@@ -26,7 +26,7 @@ def standardised(scores: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
-class _Prices:
+class _TablePrices:
     k: int
     ends: Floats  # The range of the known users' ends, and the log of the weight at each.
     log_weights: Floats
@@ -53,7 +53,7 @@ class VisitorMethod:
     sharpening: Sharpening
     warm_rows: Ints
     evidence: Evidence | None
-    prices: _Prices | None
+    prices: _TablePrices | None
 
     @classmethod
     def of(cls, method: FittedMethod, task: Task) -> VisitorMethod:
@@ -65,7 +65,7 @@ class VisitorMethod:
         ends = np.array([users.ends.min(), users.ends.max()])
         line = np.linalg.lstsq(np.column_stack([users.ends, np.ones(len(users.ends))]), np.log(users.weights))[0]
         sides = (side.astype(np.float32) for side in users.price_columns(method.terms))
-        prices = _Prices(task.k, ends, line[0] * ends + line[1], method.terms.terms()[0], next(sides), next(sides))
+        prices = _TablePrices(task.k, ends, line[0] * ends + line[1], method.terms.terms()[0], next(sides), next(sides))
         return cls(sharpening, task.training.warm_rows, evidence, prices)
 
     def __call__(self, scores: Floats, likes: Sparse, pairs: Sparse | None, excluded: Sparse, keys: Keys) -> Floats:

@@ -154,9 +154,9 @@ class GraftedItems:
         if self.share:  # The placed vector's scores, in the content model's units.
             mean, spread = self.content.with_users(tastes, history).moments
             own_mean, own_spread = self.placed.with_users(vectors, None).moments
-            factors = self.share * np.where(spread > 0, spread, 1) * inverse_spreads(own_spread)
-            columns.append(vectors * factors[:, None])
-            constant += self.share * mean - factors * own_mean
+            scales = self.share * np.where(spread > 0, spread, 1) * inverse_spreads(own_spread)
+            columns.append(vectors * scales[:, None])
+            constant += self.share * mean - scales * own_mean
         users = np.column_stack([*columns, constant])
         if self.old is None:
             return self.whole.with_users(users, history)

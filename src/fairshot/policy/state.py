@@ -35,6 +35,7 @@ class PolicyState:
     owed: Floats  # Exposure, by owner in the pool.
     record: Record | None = None  # Of what was shown.
     calibrator: Calibrator | None = None  # What clicks are expected by.
+    part_of: tuple[PolicyState, Ints] | None = None  # The whole policy, and this pool's columns in that one's.
 
     @classmethod
     def of(
@@ -99,5 +100,7 @@ class PolicyState:
             holdout=None,
             frontier=[],
         )
-        scorer = self.model_base.scorer()
+        scorer = (
+            self.part_of[0].base.method.scorer.for_items(self.part_of[1]) if self.part_of else self.model_base.scorer()
+        )
         return replace(self, summary=summary, method=FittedMethod(Unchanged(), scorer))

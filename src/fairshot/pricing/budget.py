@@ -82,7 +82,10 @@ class CostModel(State):
         """The least `max_loss` that would allow the priced lists."""
         used = self.used(budget, free, priced)
         spare = self.gain - self.gain_error
-        return float(np.max((used * (budget.limits(len(used)) + spare) - spare) / budget.allowances(len(used))))
+        allowances = budget.allowances(len(used))
+        protected = np.isfinite(allowances)
+        spent = used * (np.where(protected, budget.limits(len(used)), 0) + spare) - spare
+        return float(np.max(spent / allowances, where=protected, initial=0))
 
     def corrected(self, free: Outcome, priced: Outcome, loss: Floats, error: Floats, in_sample: bool) -> CostModel:
         """With its forecast drawn towards a measured loss, as far as the noise in items and in users permits."""

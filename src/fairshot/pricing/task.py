@@ -124,7 +124,11 @@ class Task:
         return self.evidence.for_newcomer()(prior) if self.evidence else prior
 
     def with_evidence(self, evidence: Evidence | None) -> Task:
-        """The same task with other evidence. What has been worked out of the model's scores is kept."""
+        """The same task with other evidence. What has been worked out of the model's scores is kept.
+
+        Args:
+            evidence: For the same users and pool.
+        """
         task = replace(self, evidence=evidence)
         vars(task)["prior"] = self.prior
         return task

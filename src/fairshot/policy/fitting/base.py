@@ -8,7 +8,7 @@ import numpy as np
 from fairshot.arrays import Floats, Ints
 from fairshot.errors import FairshotError
 from fairshot.methods import Task
-from fairshot.models import FittedModel
+from fairshot.models import FittedModel, Model
 from fairshot.policy.fitting.job import Job
 from fairshot.policy.trials.clicks import from_clicks
 from fairshot.policy.trials.first_likes import first_likes
@@ -48,10 +48,9 @@ class Base:
         """What first likes and shown lists say for the scored users, and the multiplier of each item of the pool."""
         job = self.job
         evidence = None
-        if (
-            not self.model.settings.weighs_first_likes
-            and job.data.counts[job.pool.rows][~job.warm[job.pool.rows]].any()
-        ):
+        # A user's class that is not imported cannot be asked, and its policy must still serve.
+        weighed = isinstance(self.model.settings, Model) and self.model.settings.weighs_first_likes
+        if not weighed and job.data.counts[job.pool.rows][~job.warm[job.pool.rows]].any():
             evidence = first_likes(self._everyone, job.clicks[job.pool.rows])
         if job.record is None or not len(job.pool.rows):
             return evidence, np.ones(len(job.pool.rows))

@@ -147,8 +147,7 @@ def _method(
 ) -> Method:
     for_exposure = settings.keys() & Exposure.model_fields - type(model).model_fields.keys()
     promotes = job.options.pool == "new" or job.pool.new.any()
-    # With times, a shop that has no unsold item still has new ones, but one that sets targets means exposure.
-    method = method or ("opportunity" if promotes and not (for_exposure and job.warm.all()) else "exposure")
+    method = method or ("opportunity" if promotes and not for_exposure else "exposure")
     if not job.pool.new.any() and (job.options.pool == "new" or getattr(method, "label", method) == "opportunity"):
         cause = f"each of the {len(job.warm):,} has at least {job.options.warm_after or 1} of the interactions"
         advice = "raise --warm-after"

@@ -93,6 +93,5 @@ def _priced(policy: PolicyState, columns: Ints) -> PolicyState:
     method, changed = apply(
         base, partial(policy.method.update, budget=summary.budget, carried=nothing), summary.budget, True
     )
-    return PolicyState.of(
-        summary.changed(**summary_fields(base, method, changed)), base, policy.features, method, nothing.owed
-    )
+    summary = summary.changed(**summary_fields(base, method, changed))
+    return replace(PolicyState.of(summary, base, policy.features, method, nothing.owed), part_of=(policy, columns))

@@ -6,6 +6,7 @@ from fairshot.arrays import Flags, Floats
 from fairshot.data.ids import require_shared
 from fairshot.data.inputs import joined_note
 from fairshot.data.timeline import Timeline
+from fairshot.methods import Exposure
 from fairshot.policy.state import PolicyState
 from fairshot.policy.trials.record import Impressions, Record
 from fairshot.policy.updating.inputs import UpdatedInputs
@@ -20,6 +21,10 @@ def recorded(policy: PolicyState, today: UpdatedInputs, new: Flags, notes: list[
     data = today.data
     shown = today.shown if today.shown and len(today.shown.pairs) else None
     if policy.record is None and shown is None:
+        return None
+    # `exposure` takes lists alone, to carry over what is owed. They do not show that anything was ignored.
+    clicks_given = today.data.seen.nnz > policy.data.seen.nnz or (shown and shown.has_clicks)
+    if policy.record is None and isinstance(policy.method.settings, Exposure) and not clicks_given:
         return None
     shape = data.seen.shape
     record = Record.empty(*shape)
