@@ -87,7 +87,7 @@ def fork_safe[**P, R](function: Callable[P, R]) -> Callable[P, R]:
 
 
 class ForkSafe:
-    """The base of the public classes that use Polars: it guards every public method, inherited or not, and the view in a notebook."""
+    """The base of the public classes that use Polars: it guards their public methods, and the view in a notebook."""
 
     def __init_subclass__(cls) -> None:
         for name, member in getmembers_static(cls):

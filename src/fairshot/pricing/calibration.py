@@ -6,6 +6,7 @@ import numpy as np
 from scipy import sparse
 
 from fairshot.arrays import Flags, Floats, Ints, pattern, sample
+from fairshot.pricing.kernels import fill_basis, sigmoid
 from fairshot.pricing.task import Task, Validation, visitors
 from fairshot.ranking import workers
 from fairshot.ranking.scorer import USER_BLOCK, Product
@@ -14,8 +15,11 @@ from fairshot.state import State
 _MOST_CELLS = 2**23
 _MOST_ITEMS = 4000  # Of the new ones, and again of the old.
 _FEWEST_USERS = 2000
+_FEWEST_FOR_ITEMS = 256
+_CELLS_FOR_ITEMS = 2**23
 _MOST_EXAMPLES = 100_000  # Of matches, and again of other pairs.
-_CELLS_IN_CACHE = 2**16
+_SHARE_FOR_SCORE_ALONE = 0.4  # Of those cells and examples, as there is less to learn.
+_CELLS_IN_CACHE = 2**15
 _PENALTY = 1e-4
 
 
@@ -51,6 +55,7 @@ class Standardiser(State):
         # No one user may set the scale for the rest.
         features = np.clip(features, *np.quantile(features, [0.01, 0.99], axis=0, method="nearest"))
         units = features.std(axis=0) + 1e-6 * np.abs(features).max(axis=0) + 1e-30
+        users = sample(users, max(_FEWEST_FOR_ITEMS, _CELLS_FOR_ITEMS // scorer.shape[1]), task.seed)
         some = scorer.for_users(users).standardised()
         some = replace(task.evidence.for_users(users), pairs=None).standardised(some) if task.evidence else some
         items = np.column_stack([_item_moments(some), task.pool.new & ~task.pool.new.all()])
@@ -79,19 +84,16 @@ def _item_moments(scorer: Product) -> Floats:
     return centred
 
 
-def _basis(scores: Floats) -> tuple[Floats, Floats, Floats]:
-    return 0.3 * scores, _asinh(scores), _asinh(4 * scores)
-
-
-def _asinh(values: Floats) -> Floats:
-    # NumPy's own is several times slower without AVX-512. Far below zero this form would cancel to log(0).
-    values = np.maximum(values, -100)
-    result: Floats = np.log(values + np.sqrt(values * values + 1))
-    return result
+def _basis(scores: Floats) -> Floats:
+    """0.3 z, asinh z and asinh 4z, along a new first axis."""
+    basis = np.empty((3, *scores.shape), np.float32)
+    fill_basis(np.ascontiguousarray(scores, np.float32).ravel(), basis.reshape(3, -1))
+    return basis
 
 
 def _sigmoid(logits: Floats) -> Floats:
-    chances: Floats = 1 / (1 + np.exp(-np.clip(logits, -30, 30)))
+    chances = np.array(logits, np.float32, order="C")
+    sigmoid(chances.ravel())
     return chances
 
 
@@ -108,11 +110,15 @@ class Chances:
 
         def fill(part: slice) -> None:
             *weights, user_offsets = self.by_user.take(users[part], axis=1)
-            logits = sum(weight * values for weight, values in zip(weights, _basis(scores[part]), strict=True))
+            logits, *others = _basis(scores[part])
+            logits *= weights[0]
+            for weight, values in zip(weights[1:], others, strict=True):
+                logits += np.multiply(values, weight, out=values)
             if items is not None:
                 offsets, factors = self.by_item.take(items[part] if items.ndim == scores.ndim else items, axis=1)
-                logits = logits * factors + offsets
-            chances[part] = _sigmoid(logits + user_offsets)
+                logits *= factors
+                logits += offsets
+            sigmoid(np.add(logits, user_offsets, out=chances[part]).ravel())
 
         workers.each(fill, workers.blocks(len(scores), max(1, _CELLS_IN_CACHE // max(scores[:1].size, 1))))
         return chances
@@ -120,7 +126,7 @@ class Chances:
     def raised(self, scores: Floats, factors: Floats) -> Floats:
         """The scores at which an average user's odds are so many times those at these."""
         grid = np.sinh(np.linspace(-5, 5, 1001))
-        logits = self.by_user[:3].mean(axis=1) @ np.array(_basis(grid))
+        logits = self.by_user[:3].mean(axis=1) @ _basis(grid)
         raised: Floats = np.interp(np.interp(scores, grid, logits) + np.log(factors), logits, grid)
         return raised
 
@@ -177,11 +183,12 @@ def calibrate(scorer: Product, validation: Validation, *, by_item: bool = True) 
     standard = Standardiser.of(scorer, task)(scorer, task)
     groups = [np.flatnonzero(standard.item_features[:, 2] == flag) for flag in (0, 1)]
     items = np.sort(np.concatenate([sample(group, _MOST_ITEMS, seed) for group in groups]))
-    users = sample(np.arange(matches.shape[0]), max(_FEWEST_USERS, _MOST_CELLS // len(items)), seed)
+    share = 1 if by_item else _SHARE_FOR_SCORE_ALONE
+    users = sample(np.arange(matches.shape[0]), int(share * max(_FEWEST_USERS, _MOST_CELLS // len(items))), seed)
     scores = standard.scorer.for_items(items).table(users)
     user_features = standard.user_features[users]
     liked, is_excluded = (pattern(pairs[users][:, items]).astype(bool).toarray() for pairs in (matches, task.excluded))
-    rows, columns, weights = _examples(scores, liked, is_excluded, seed)
+    rows, columns, weights = _examples(scores, liked, is_excluded, share * _MOST_EXAMPLES, seed)
     labels = liked[rows, columns].astype(np.float32)
     item_features = standard.item_features[items[columns]]
     is_new = item_features[:, 2].copy()
@@ -189,7 +196,7 @@ def calibrate(scorer: Product, validation: Validation, *, by_item: bool = True) 
     # Each example reads its user's three weights, and their offset.
     basis = sparse.csr_array(
         (
-            np.column_stack(_basis(scores[rows, columns])).ravel(),
+            _basis(scores[rows, columns]).T.ravel(),
             (3 * rows[:, None] + np.arange(3)).ravel(),
             np.arange(0, 3 * len(rows) + 1, 3),
         ),
@@ -224,11 +231,11 @@ def calibrate(scorer: Product, validation: Validation, *, by_item: bool = True) 
     return calibrator, float(np.sqrt(np.square(liked.sum(axis=0) - expected).sum() / (np.square(expected).sum() or 1)))
 
 
-def _examples(scores: Floats, liked: Flags, is_excluded: Flags, seed: int) -> tuple[Ints, Ints, Floats]:
+def _examples(scores: Floats, liked: Flags, is_excluded: Flags, most: float, seed: int) -> tuple[Ints, Ints, Floats]:
     """A weighted sample of the open pairs. It favours matches and high scores, which are few and decide the lists."""
     odds = np.exp(np.clip(scores, 0, 5))
     odds[is_excluded] = 0
-    odds *= _MOST_EXAMPLES / (odds.sum(dtype=np.float64) or 1)
-    odds[liked] = _MOST_EXAMPLES / max(int(liked.sum()), 1)
+    odds *= most / (odds.sum(dtype=np.float64) or 1)
+    odds[liked] = most / max(int(liked.sum()), 1)
     rows, columns = np.nonzero(np.random.default_rng(seed).random(scores.shape, np.float32) < odds)
     return rows, columns, 1 / np.minimum(odds[rows, columns], 1).astype(np.float64)

@@ -8,16 +8,13 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from fairshot.arrays import Flags, Floats, Ints, Sparse, entry_rows, row_sizes
-from fairshot.pricing.forecast import Forecast, Outcome
+from fairshot.pricing.forecast import LEAST_REACH, REACH, Forecast, Outcome
 from fairshot.pricing.kernels import price_candidates
 from fairshot.pricing.prices import Prices
 from fairshot.ranking.engine import Ranked, rank
 from fairshot.ranking.kernels.pairs import among, list_products, pair_products
 from fairshot.ranking.scorer import Tiles
 
-# A user has this many times k candidates of their own, and a priced item as many times a fair share of users.
-_REACH = 2
-_LEAST_REACH = 8
 _PRICED_SLOTS = 0.25  # Where few items are priced, their fair share is of this part of the slots.
 
 
@@ -50,7 +47,7 @@ class Candidates:
         priced = replace(self, terms=prices.terms().T.copy(), leans=forecast.users.leans_under(prices))
         k = forecast.task.k
         cap = forecast.task.pool.cap
-        places = rank(priced, _REACH * k if cap else k).columns
+        places = rank(priced, REACH * k if cap else k).columns
         if cap:
             items = np.r_[self.pairs.indices, -1][np.where(places < 0, -1, self.pairs.indptr[:-1, None] + places)]
             kept = cap.places(items, k)
@@ -68,9 +65,8 @@ class CandidateFinder:
         self._by_item = forecast.scores.for_items(columns).transposed()
         self._excluded_by_item = forecast.excluded[:, columns].T.tocsr()
         self._shape = users, items = forecast.scores.shape[0], len(forecast.task.pool.rows)
-        self.list_length = _REACH * forecast.task.k + _LEAST_REACH
         share = max(1 / items, _PRICED_SLOTS / len(priced_items))
-        self._users_an_item = int(_REACH * forecast.task.k * users * share) + _LEAST_REACH
+        self._users_an_item = int(REACH * forecast.task.k * users * share) + LEAST_REACH
 
     def around(self, prices: Prices, lists: Ranked, scores: Floats) -> Candidates:
         """From the true lists of `list_length` under these prices, and their entries' unpriced scores."""

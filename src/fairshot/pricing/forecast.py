@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from fairshot.arrays import Flags, Floats, Ints, entry_rows, placed
+from fairshot.arrays import Flags, Floats, Ints, Sparse, entry_rows, pattern, placed, sample
 from fairshot.metrics.hits import discount
 from fairshot.metrics.ndcg import ideal_dcg
 from fairshot.metrics.validation import GROUPS
@@ -13,8 +13,8 @@ from fairshot.pricing.kernels import add_gains
 from fairshot.pricing.prices import Prices, Scaled
 from fairshot.pricing.task import Task, visitors
 from fairshot.ranking import workers
-from fairshot.ranking.engine import Ranked, rank
-from fairshot.ranking.kernels.pairs import list_products
+from fairshot.ranking.engine import Ranked, merged_lists, rank
+from fairshot.ranking.kernels.pairs import list_products, values_at
 from fairshot.ranking.scorer import USER_BLOCK, Product
 from fairshot.ranking.tables import Stored
 
@@ -22,6 +22,12 @@ _SLOTS_AN_ITEM = 200
 _FEWEST_USERS = 8192
 _MOST_SLOTS = 2**22
 _MOST_STORED = 2**26
+_STORED_MARGIN = 1.1  # A sample's size is only about what was asked for.
+_FEWEST_STORED = 2048
+_CELLS_FOR_OLD = 2**23
+# A user has this many times k candidates of their own, and a priced item as many times a fair share of users.
+REACH = 2
+LEAST_REACH = 8
 _TILE_CELLS = 2**22
 _PARTS = 4
 _LEAST_NET = 0.1
@@ -61,25 +67,30 @@ class Outcome:
 class Forecast:
     """The sample, its unpriced scores, and `free`, the outcome of its lists with no prices.
 
-    Where only new items can gain, an old one that is in nobody's list never will be. The `shortlist` leaves those out,
-    and `scores` has its columns alone.
+    Where only new items are priced, the old ones keep their order. So each user's best are found once, and `scores` has
+    the columns of the `shortlist` alone: the new items.
     """
 
     def __init__(self, users: Scaled, task: Task, *, new_only: bool = False, everyone: bool = False) -> None:
         self.task = task
+        self.shortlist = np.flatnonzero(task.pool.new) if new_only else np.arange(len(task.pool.rows))
         # More users than will come would add little.
         enough = min(enough_users(len(task.pool.rows), task.k), max(_FEWEST_USERS, round(task.traffic.visits.sum())))
+        if new_only and users.scorer.offers is None:
+            enough = min(enough, max(_FEWEST_STORED, _MOST_STORED // len(self.shortlist)))
         self._rows, self._visits = visitors(task.traffic.visits, len(users.ends) if everyone else enough, task.seed)
         self.users = users.for_users(self._rows)
-        self.shortlist = np.arange(len(task.pool.rows))
-        self.excluded = task.excluded[self._rows]
+        self.list_length = REACH * task.k + LEAST_REACH
+        self.excluded = self._all_excluded = task.excluded[self._rows]
         scorer = self.users.scorer
-        if new_only and not task.pool.new.all():
-            listed = rank(scorer, task.k, excluded=self.excluded).columns
-            self.shortlist = np.union1d(listed[listed >= 0], np.flatnonzero(task.pool.new))
+        self._old: Ranked | None = None
+        if len(self.shortlist) < len(task.pool.rows):
+            self._old = rank(scorer, self.list_length, excluded=self.excluded)
+            self._old.scores[task.pool.new[self._old.columns]] = -np.inf
             self.excluded = self.excluded[:, self.shortlist]
             scorer = scorer.for_items(self.shortlist)
-        self.scores = Stored.of(scorer) if np.prod(scorer.shape) <= _MOST_STORED else scorer
+        stored = scorer.offers is None and np.prod(scorer.shape) <= _STORED_MARGIN * _MOST_STORED
+        self.scores = Stored.of(scorer) if stored else scorer
         ranks = np.arange(1, task.k + 1)
         self._by_rank = discount(ranks), np.searchsorted(task.cutoffs, ranks)
         matched = 1e-30 - self._visits @ np.expm1(-self.users.matches)
@@ -90,30 +101,52 @@ class Forecast:
 
     @cached_property
     def audiences(self) -> Floats:
-        """The matches that each item of the shortlist is expected to have; next to none for any other."""
+        """The matches that each item is expected to have; next to none for an old one that is in no list."""
+        size = len(self.task.pool.rows)
+        everyone = np.arange(len(self._rows))
+        matches = placed(self._matches(self.scores, self.shortlist, everyone, self.excluded), self.shortlist, size)
+        if self._old is not None:  # They only set the pool's mean, so a few users will do.
+            old = np.flatnonzero((self.free.exposure > 0) & ~self.task.pool.new)
+            rows = sample(everyone, max(USER_BLOCK, _CELLS_FOR_OLD // max(len(old), 1)), self.task.seed)
+            some = self._matches(self.users.scorer.for_items(old), old, rows, self._all_excluded[:, old])
+            matches[old] = np.maximum(some * self._visits.sum() / self._visits[rows].sum(), self.free.hits[old])
+        return matches.clip(1e-12)
+
+    def _matches(self, scores: Product | Stored, columns: Ints, users: Ints, excluded: Sparse) -> Floats:
+        """Of these columns of the pool, among these users."""
+        if isinstance(scores, Product) and scores.offers is not None:
+            some = scores.for_users(users)
+            offers = some.offers
+            assert offers is not None
+            owners = users[entry_rows(offers)]
+            chances = self.users.chances_of(some.at(offers), owners, columns[offers.indices])
+            chances *= self._visits[owners] * (values_at(pattern(excluded[users]), offers) == 0)
+            return np.bincount(offers.indices, chances, len(columns)).astype(np.float64)
 
         def of_block(block: slice) -> Floats:
-            rows = np.arange(block.start, block.stop)
-            chances = self.users.chances_of(self.scores.tiles(rows)(slice(None)), rows[:, None], self.shortlist)
-            chances[entry_rows(self.excluded[block]), self.excluded[block].indices] = 0
-            matches: Floats = self._visits[block].astype(np.float32) @ np.nan_to_num(chances, copy=False)
+            rows = users[block]
+            chances = self.users.chances_of(scores.tiles(rows)(slice(None)), rows[:, None], columns)
+            closed = excluded[rows]
+            chances[entry_rows(closed), closed.indices] = 0
+            matches: Floats = self._visits[rows].astype(np.float32) @ chances
             return matches
 
-        sums = np.sum(workers.each(of_block, self._blocks()), axis=0, dtype=np.float64)
-        return placed(sums, self.shortlist, len(self.task.pool.rows)).clip(1e-12)
+        sums: Floats = np.sum(workers.each(of_block, _blocks(len(users), len(columns))), axis=0, dtype=np.float64)
+        return sums
 
     def _ranked(self, scores: Product | Stored, length: int) -> Ranked:
         lists = rank(scores, length, excluded=self.excluded)
         lists.columns[:] = np.r_[self.shortlist, -1].take(lists.columns)
-        return lists
+        if self._old is None:
+            return lists
+        return merged_lists(self._old, lists, min(length, len(self.task.pool.rows)), self.task.pool.cap)
 
-    def priced_lists(self, prices: Prices, length: int) -> tuple[Ranked, Floats]:
-        """The sample's true lists, and the unpriced score of each entry."""
+    def priced_lists(self, prices: Prices) -> tuple[Ranked, Floats]:
+        """The sample's true lists of `list_length`, and the unpriced score of each entry."""
         factors = prices.terms()[0]
         users, items = self.users.price_columns(prices)
-        lists = self._ranked(
-            self.scores.scaled(items=factors[self.shortlist]).plus(users, items[self.shortlist]), length
-        )
+        priced = self.scores.scaled(items=factors[self.shortlist]).plus(users, items[self.shortlist])
+        lists = self._ranked(priced, self.list_length)
         return lists, (lists.scores - list_products(lists.columns, users, items)) / factors.take(lists.columns)
 
     def of_scorer(self, scorer: Product) -> Outcome:
@@ -124,7 +157,7 @@ class Forecast:
             scores = self.scores.tiles(np.arange(block.start, block.stop))(slice(None))
             return np.take_along_axis(scores, columns[block], axis=1)
 
-        return self.of_lists(columns, np.vstack(workers.each(listed, self._blocks())))
+        return self.of_lists(columns, np.vstack(workers.each(listed, _blocks(*self.scores.shape))))
 
     def of_lists(self, columns: Ints, scores: Floats) -> Outcome:
         """The outcome of lists that are already ranked, from each entry's unpriced score."""
@@ -148,6 +181,6 @@ class Forecast:
         accuracy = np.column_stack([sums[:, 3:-GROUPS], by_group.sum(axis=1), gains, by_group])
         return Outcome(hits, gains, exposure, accuracy, self.task.pool.new)
 
-    def _blocks(self) -> list[slice]:
-        users, items = self.scores.shape
-        return workers.blocks(users, min(USER_BLOCK, max(16, _TILE_CELLS // items)))
+
+def _blocks(users: int, items: int) -> list[slice]:
+    return workers.blocks(users, min(USER_BLOCK, max(16, _TILE_CELLS // max(items, 1))))

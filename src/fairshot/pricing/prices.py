@@ -23,8 +23,8 @@ from fairshot.metrics.validation import GROUPS, group_edges
 from fairshot.pricing.calibration import Calibrator, Chances, Standardised, Standardiser
 from fairshot.pricing.task import Task
 from fairshot.ranking import workers
-from fairshot.ranking.engine import rank
-from fairshot.ranking.scorer import Product
+from fairshot.ranking.engine import Ranked, rank
+from fairshot.ranking.scorer import USER_BLOCK, Product
 from fairshot.state import State
 
 _DRAW_WIDTH = 8
@@ -32,6 +32,9 @@ _JITTER = 0.15
 _USER_DRAWS = 2**16
 _USERS_AT_ONCE = 768
 _ITEMS_FOR_MATCHES = 512
+_HEAD = 1024
+_SAVING = 4  # Times the head.
+_FEW_CELLS = 2**26
 # A chance of zero lies at −1 on the common scale, but chances curve, and reach zero far below where their line does.
 PIVOT = 3
 # The cheapest users would otherwise be given nothing but promoted items.
@@ -113,6 +116,9 @@ class CommonScale(State):
     group_edges: Floats
     mean_ideal: float = 0.0
     median_worth: float = 0.0
+    # Where a pass over the pool is slow: the items that are listed most, and a true end over the end among those.
+    head: Ints | None = None
+    stretch: float = 1.0
 
     @classmethod
     def of(
@@ -121,15 +127,19 @@ class CommonScale(State):
         """The scale that suits the task's users, and those users on it."""
         edges = group_edges(row_sizes(task.training.seen), task.traffic.visits)
         standardiser = Standardiser.of(scorer, task)
+        standard = standardiser(scorer, task)
         if calibrator.new_share < 1 and not task.pool.new.all():
-            calibrator = calibrator.capped(standardiser(scorer, task), task.traffic.visits)
-        return cls(standardiser, calibrator, multiplied, leaning, edges).apply(scorer, task)
+            calibrator = calibrator.capped(standard, task.traffic.visits)
+        head, stretch = _head(standard.scorer, task)
+        return cls(standardiser, calibrator, multiplied, leaning, edges, head=head, stretch=stretch)._of(standard, task)
 
     def apply(self, scorer: Product, task: Task) -> tuple[CommonScale, Scaled]:
         """The first users that it is applied to set its units."""
-        standard = self.standardiser(scorer, task)
+        return self._of(self.standardiser(scorer, task), task)
+
+    def _of(self, standard: Standardised, task: Task) -> tuple[CommonScale, Scaled]:
         chances = self.calibrator.chances(standard)
-        slopes, ends, end_chances, matches = _lines(standard, chances, task)
+        slopes, ends, end_chances, matches = _lines(standard, chances, task, self.head, self.stretch)
         # A hit is scored against the ideal list of a user who has that match, and so one more than expected.
         ideal = ideal_dcg(matches + 1, task.cutoffs[-1])
         worth = slopes * end_chances / ideal
@@ -149,7 +159,28 @@ class CommonScale(State):
         return Prices(np.zeros(len(self.standardiser.item_features)), np.zeros(GROUPS), self.multiplied)
 
 
-def _lines(standard: Standardised, chances: Chances, task: Task) -> Floats:
+def _head(scorer: Product, task: Task) -> tuple[Ints | None, float]:
+    """A user's end only says where their line is drawn, so in a large job a part of the pool can tell it."""
+    users, items = scorer.shape
+    if scorer.offers is not None or items < _SAVING * max(_HEAD, 4 * task.k) or users * items < _FEW_CELLS:
+        return None, 1.0
+    rows = sample(np.arange(users), 2 * USER_BLOCK, task.seed)
+    choosing, measuring = rows[::2], rows[1::2]
+    listed = rank(scorer, task.k, user_rows=choosing, excluded=task.excluded[choosing]).columns
+    # Where few items are ever listed, the rest are drawn at random.
+    counts = np.bincount(listed[listed >= 0], minlength=items) + np.random.default_rng(task.seed).random(items)
+    head = np.sort(np.argsort(-counts)[: max(_HEAD, 4 * task.k)])
+    some, excluded = scorer.for_users(measuring), task.excluded[measuring]
+    true = _ends(rank(some, task.k, excluded=excluded))
+    among_head = _ends(rank(some.for_items(head), task.k, excluded=excluded[:, head]))
+    return head, float(np.median(np.maximum(true, 0.3) / np.maximum(among_head, 0.3)))
+
+
+def _ends(lists: Ranked) -> Floats:
+    return np.where(lists.lengths > 0, lists.scores[np.arange(len(lists.lengths)), lists.lengths - 1], 0)
+
+
+def _lines(standard: Standardised, chances: Chances, task: Task, head: Ints | None, stretch: float) -> Floats:
     """As rows: the slope of each user's relative chance, their list's end, the chance there, and their matches.
 
     The line runs through the list's end and the user's mean score, the stretch that promoted items come from.
@@ -158,15 +189,18 @@ def _lines(standard: Standardised, chances: Chances, task: Task) -> Floats:
     probed = sample(np.arange(items), _ITEMS_FOR_MATCHES, task.seed)
     probe = standard.scorer.for_items(probed)
     probe_excluded = task.excluded[:, probed]
+    ranked = standard.scorer if head is None else standard.scorer.for_items(head)
+    excluded = task.excluded if head is None else task.excluded[:, head]
 
     def of_block(block: slice) -> Floats:
         rows = np.arange(block.start, block.stop)
-        lists = rank(standard.scorer, task.k, user_rows=rows, excluded=task.excluded[block])
-        end = np.where(lists.lengths > 0, lists.scores[rows - block.start, lists.lengths - 1], 0)
+        lists = rank(ranked, task.k, user_rows=rows, excluded=excluded[block])
+        end = _ends(lists) * np.float32(stretch)
+        columns = lists.columns if head is None else head[lists.columns]
         start = np.minimum(end - 0.3, 0)
         low, high = chances(np.column_stack([start, end]), rows[:, None]).T
         filled = lists.columns >= 0
-        listed = chances(np.where(filled, lists.scores, 0), rows[:, None], lists.columns).sum(axis=1, where=filled)
+        listed = chances(np.where(filled, lists.scores, 0), rows[:, None], columns).sum(axis=1, where=filled)
         probed_chances = chances(probe.table(rows), rows[:, None], probed)
         probed_chances[entry_rows(probe_excluded[block]), probe_excluded[block].indices] = 0
         # A probe can miss the few items that hold most of a user's chances.

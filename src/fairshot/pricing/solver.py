@@ -133,7 +133,7 @@ class DualSolver:
 
     def _rank(self) -> None:
         prices = self._prices()
-        lists, scores = self._lists = self._forecast.priced_lists(prices, self._finder.list_length)
+        lists, scores = self._lists = self._forecast.priced_lists(prices)
         k = self._forecast.task.k
         self._outcome = self._forecast.of_lists(lists.columns[:, :k], scores[:, :k])
         self._objective.observe(prices.items)

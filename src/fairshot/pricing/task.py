@@ -11,6 +11,7 @@ from fairshot.metrics.validation import Holdout
 from fairshot.models.base import TrainingSet
 from fairshot.pricing.evidence import Evidence
 from fairshot.ranking.caps import Cap
+from fairshot.ranking.engine import rank
 from fairshot.ranking.scorer import Product
 
 
@@ -172,9 +173,14 @@ class Validation:
     in_sample: bool
 
     @cached_property
+    def base_lists(self) -> Ints:
+        """The ranked columns of the base scorer."""
+        return rank(self.task.base, self.task.k, excluded=self.task.excluded).columns
+
+    @cached_property
     def base_by_user(self) -> Floats:
         """Each user's part in each measure of accuracy, under the base scorer."""
-        return self.holdout.by_user(self.task.base)
+        return self.holdout.by_user(self.base_lists)
 
     def figures(self, lists: Product | Ints) -> dict[str, float]:
         """NDCG, and the new items' MDG.

@@ -15,7 +15,7 @@ from fairshot.errors import FairshotError, require
 from fairshot.ranking import workers
 from fairshot.ranking.caps import Cap
 from fairshot.ranking.kernels.screen import screen_span
-from fairshot.ranking.kernels.selection import merge_tile
+from fairshot.ranking.kernels.selection import merge_lists, merge_tile, select_rows
 from fairshot.ranking.scorer import ITEM_BLOCK, USER_BLOCK, Product, Scorer
 from fairshot.ranking.screen import Screen, processor_features
 from fairshot.ranking.ties import Ties
@@ -28,6 +28,7 @@ _FEWEST_SPANS = 3
 _SHORT = 0.6
 _ROUNDING = 1e-3
 _CAPPED_DEPTH = 2  # Times k.
+_OFFERED_BLOCK = 4096
 _MOST_DEEP_SLOTS = 2**23
 
 
@@ -38,6 +39,21 @@ class Ranked:
     columns: Ints
     scores: Floats
     lengths: Ints
+
+    def within(self, cap: Cap, k: int) -> Ranked:
+        """The first k entries of each list that keep to the cap."""
+        places = cap.places(self.columns, k)
+        columns = np.where(places < 0, -1, np.take_along_axis(self.columns, places, axis=1))
+        scores = np.where(places < 0, -np.inf, np.take_along_axis(self.scores, places, axis=1))
+        return Ranked(columns, scores, (places >= 0).sum(axis=1, dtype=np.int32))
+
+
+def merged_lists(first: Ranked, second: Ranked, k: int, cap: Cap | None) -> Ranked:
+    """The best k of two lists for each user. An entry that scores -inf is passed over."""
+    shape = len(first.columns), first.columns.shape[1] + second.columns.shape[1] if cap else k
+    lists = Ranked(np.full(shape, -1, np.int32), np.full(shape, -np.inf, np.float32), np.zeros(shape[0], np.int32))
+    merge_lists(first.scores, first.columns, second.scores, second.columns, lists.scores, lists.columns, lists.lengths)
+    return lists.within(cap, k) if cap else lists
 
 
 def rank(
@@ -76,11 +92,9 @@ def _capped(scorer: Scorer, cap: Cap, k: int, keys: Ties, rows: Ints, excluded: 
         for block in workers.blocks(len(short), max(1, _MOST_DEEP_SLOTS // depth)):
             at = short[block]
             deep = _best(scorer, depth, Ties(keys.users[at], keys.items), rows[at], excluded[at], device)
-            places = cap.places(deep.columns, k)
-            ranked.columns[at] = np.where(places < 0, -1, np.take_along_axis(deep.columns, places, axis=1))
-            ranked.scores[at] = np.where(places < 0, -np.inf, np.take_along_axis(deep.scores, places, axis=1))
-            ranked.lengths[at] = (places >= 0).sum(axis=1)
-            again.append(at[(places[:, -1] < 0) & (deep.lengths == depth) & (depth < scorer.shape[1])])
+            kept = deep.within(cap, k)
+            ranked.columns[at], ranked.scores[at], ranked.lengths[at] = kept.columns, kept.scores, kept.lengths
+            again.append(at[(kept.lengths < k) & (deep.lengths == depth) & (depth < scorer.shape[1])])
         short = np.concatenate(again)
         depth *= 4
     return ranked
@@ -92,6 +106,8 @@ def _best(scorer: Scorer, k: int, keys: Ties, rows: Ints, excluded: Sparse, devi
     ranked = Ranked(np.empty(shape, np.int32), np.empty(shape, np.float32), np.zeros(len(rows), np.int32))
     if device and len(rows) and items:
         return _rank_on(device, scorer, shape[1], keys, rows, excluded)
+    if isinstance(scorer, Product) and scorer.offers is not None:
+        return _among_offers(scorer, ranked, keys, rows, excluded)
     spans, wide_spans = (workers.blocks(items, ITEM_BLOCK * max(times, 4 * k // ITEM_BLOCK)) for times in (1, _WIDER))
     order, bounds = _longest_first(scorer, len(rows), spans)
     if order is not None and isinstance(scorer, Product):
@@ -133,6 +149,24 @@ def _best(scorer: Scorer, k: int, keys: Ties, rows: Ints, excluded: Sparse, devi
     workers.each(lambda block: rank_block(block, screen), blocks)
     if order is not None:
         ranked.columns[:] = np.r_[order, -1][ranked.columns]
+    return ranked
+
+
+def _among_offers(scorer: Product, ranked: Ranked, keys: Ties, rows: Ints, excluded: Sparse) -> Ranked:
+    """It costs by the pairs that are offered, whatever the number of items."""
+    ranked.scores[:], ranked.columns[:] = -np.inf, -1
+    starts = excluded.indptr.astype(np.int64)
+    excluded_columns = excluded.indices.astype(np.int32, copy=False)
+
+    def rank_block(block: slice) -> None:
+        some = scorer.for_users(rows[block])
+        assert some.offers is not None
+        offered: tuple[Ints, Ints, Floats]
+        offered = some.offers.indptr.astype(np.int64), some.offers.indices.astype(np.int32), some.at(some.offers)
+        rules = starts[block.start : block.stop + 1], excluded_columns, keys.users[block], keys.items
+        select_rows(*offered, *rules, ranked.scores[block], ranked.columns[block], ranked.lengths[block])
+
+    workers.each(rank_block, workers.blocks(len(rows), _OFFERED_BLOCK))
     return ranked
 
 

@@ -8,18 +8,18 @@ from typing import Protocol
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Floats, Ints, Sparse, column_sizes, entry_rows, sample, scaled_rows, with_data
+from fairshot.arrays import Floats, Ints, Sparse, column_sizes, entry_rows, scaled_rows, with_data
 from fairshot.errors import FairshotError
 from fairshot.ranking import workers
 from fairshot.ranking.caps import Cap
-from fairshot.ranking.kernels.pairs import pair_products
+from fairshot.ranking.kernels.pairs import pair_products, values_at
 from fairshot.ranking.kernels.simd import GROUP
 from fairshot.ranking.kernels.terms import Rows, add_terms, fill_profiles, pair_terms
+from fairshot.ranking.moments import exact_moments, sampled_moments, stratified
 from fairshot.state import State
 
 Tiles = Callable[[slice], Floats]
 
-_ITEMS_FOR_MOMENTS = 8192
 _LARGEST_PRODUCT = 1e34
 _HEAVIEST_USER = 3  # Times the 99th percentile of the vectors' sizes.
 USER_BLOCK = 256
@@ -177,13 +177,13 @@ class Product(State):
         """The scores at the entries of a matrix, offered or not.
 
         Args:
-            pairs: Users × items, with sorted rows.
+            pairs: Users × items.
         """
         scores = pair_products(pairs, self.users, self.items)
         if self.terms:
             scores += self.terms.at(pairs)
-        for matrix in self._by_pair if pairs.nnz else ():
-            scores += matrix[entry_rows(pairs), pairs.indices]
+        for matrix in self._by_pair:
+            scores += matrix.data if matrix is pairs else values_at(matrix, pairs)
         return scores
 
     def times(self, matrix: Floats) -> Floats:
@@ -217,28 +217,13 @@ class Product(State):
 
     @cached_property
     def moments(self) -> tuple[Floats, Floats]:
-        """The mean and the standard deviation of each user's scores; with sparse terms, on a sample of the items."""
-        if self.terms and len(self.items) > _ITEMS_FOR_MOMENTS:
-            return self.for_items(sample(np.arange(len(self.items)), _ITEMS_FOR_MOMENTS, 0)).moments
-        centre = self.items.mean(axis=0, dtype=np.float64)
-        # In units of their largest entries, float32 can square the vectors whatever their size.
-        unit = float(np.abs(self.items - centre).max()) or 1
-        centred = ((self.items - centre) / unit).astype(np.float32)
-        covariance = centred.T @ centred / np.float32(len(centred)) if self.is_dense else centred[:0]
-
-        def of_block(block: slice) -> Floats:
-            if self.is_dense:
-                peaks = np.abs(self.users[block]).max(axis=1) + np.float32(1e-37)
-                users = self.users[block] / peaks[:, None]
-                variance = np.vecdot(users @ covariance, users) * np.square(unit * peaks.astype(np.float64))
-                return np.array([self.users[block] @ centre, variance])
-            scores = self.table(np.arange(block.start, block.stop))
-            mean = scores.mean(axis=1, dtype=np.float64)
-            scores -= mean[:, None].astype(np.float32)
-            return np.array([mean, np.vecdot(scores, scores) / scores.shape[1]])
-
-        mean, variance = np.hstack(workers.each(of_block, workers.blocks(len(self.users), USER_BLOCK)))
-        return mean, np.sqrt(np.maximum(variance, 0))
+        """The mean and the standard deviation of each user's scores; with sparse terms, on a sample of many items."""
+        if self.terms:
+            rows, weights = stratified(self.items)
+            some = self if len(rows) == len(self.items) else self.for_items(rows)
+            return sampled_moments(some.table, len(self.users), weights)
+        added = self._by_pair
+        return exact_moments(self.users, self.items, sparse.csr_array(sum(added[1:], added[0])) if added else None)
 
     def standardised(self) -> Product:
         """The same lists from scores of mean 0 and spread 1 for each user."""

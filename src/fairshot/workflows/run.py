@@ -4,21 +4,25 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Unpack, cast
 
+import numpy as np
+
 from fairshot import progress as bars
+from fairshot.arrays import Ints
 from fairshot.errors import FairshotError
 from fairshot.io.files import refuse_overwriting
 from fairshot.io.forks import ForkSafe
+from fairshot.io.output import write_table
 from fairshot.io.reader import Location, Reading, Source
 from fairshot.policy.fit import fit
 from fairshot.policy.options import FitOptions, sources_of
 from fairshot.policy.policy import Policy
 from fairshot.policy.saving.storage import check_destination
-from fairshot.policy.serving.batch import Served
+from fairshot.policy.serving.batch import Batch, Served
 from fairshot.ranking import workers
 from fairshot.reports.evaluation.examples import EXAMPLES, check_count
 from fairshot.reports.evaluation.inputs import AuditOptions
 from fairshot.reports.evaluation.measuring import Measured
-from fairshot.reports.evaluation.results import BASE, Evaluation, evaluate, lists_of
+from fairshot.reports.evaluation.results import BASE, Evaluation, as_lists, evaluate
 from fairshot.reports.pages import page
 from fairshot.reports.pages.report import report
 from fairshot.reports.text.options_text import fitted_options, option_text, options_used
@@ -88,7 +92,12 @@ def run(
     threads = options.get("threads")
     with workers.using(threads), bars.showing(options.get("progress", True)):
         policy = fit(interactions, **options)
-        lists = {"Fair" if policy.summary.repaired else BASE: lists_of(policy)}
+        batch = Batch(policy.state, None, {})
+        columns = list[Ints]()
+        blocks = list(batch.blocks(columns))
+        lists = {
+            "Fair" if policy.summary.repaired else BASE: as_lists(np.vstack(columns), policy.state.data.users, policy)
+        }
         shared = {name: options.get(name) for name in ("items", *Reading.__optional_keys__)}
         audited = shared | {"truth": truth, "policy": policy, "group": group, "seed": policy.summary.seed}
         audited |= {"title": title, "examples": examples}
@@ -98,6 +107,6 @@ def run(
         evaluation = replace(evaluation, options={"Interactions": option_text(interactions)} | used)
         text = report(evaluation, preface)
         policy.save(outputs[0])
-        served = policy.write(outputs[1], threads=threads)
+        batch.served.notes += write_table(blocks, outputs[1])
         write_text(text, outputs[2])
-    return Run(policy, served, evaluation, folder)
+    return Run(policy, batch.served, evaluation, folder)

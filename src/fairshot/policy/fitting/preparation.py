@@ -51,7 +51,7 @@ class Prepared:
         fitted, changed = apply(base, fit, options.budget, chosen.works_on_a_sample)
         seen = None
         if (validation := self.validation) and (fitted.diagnostics.validated or not changed):
-            before = validation.figures(validation.task.base)
+            before = validation.figures(validation.base_lists)
             seen = HoldoutChange(
                 before=before,
                 after=fitted.diagnostics.validated or before,

@@ -146,8 +146,8 @@ class Batch:
             reader.notes.append(f"No row of {pairs.name} has both a listed user and an item in the pool.")
         return excluded
 
-    def blocks(self) -> Iterator[pl.DataFrame]:
-        """The lists of one run of users after another."""
+    def blocks(self, kept: list[Ints] | None = None) -> Iterator[pl.DataFrame]:
+        """The lists of one run of users after another. Their ranked columns are added to `kept`."""
         summary = self._policy.summary
         users = as_given(self._users.ids, "user" in summary.integer_ids)
         items = as_given(self._policy.pool.ids, "item" in summary.integer_ids)
@@ -155,6 +155,8 @@ class Batch:
         for span in track(spans, "Ranking", len(spans)):
             request = self._request if len(spans) == 1 else self._request.part(span)
             ranked = request.lists(self._policy, self._k, self._candidates, self._device)
+            if kept is not None:
+                kept.append(ranked.columns)
             self.served.rows += int(ranked.lengths.sum())
             self.served.short_lists += int((ranked.lengths < self._k).sum())
             rows = list_rows(ranked, users[span], items, self._fallback[span])

@@ -29,6 +29,27 @@ def _mark(starts: Ints, columns: Ints, listed: Ints, marks: Ints, found: Flags) 
             found[row, place] = listed[row, place] >= 0 and marks[listed[row, place]] == row
 
 
+@kernel
+def _look_up(
+    starts: Ints, columns: Ints, values: Floats, wanted_starts: Ints, wanted: Ints, row_values: Floats, found: Floats
+) -> None:
+    for row in range(len(starts) - 1):
+        for at in range(starts[row], starts[row + 1]):
+            row_values[columns[at]] = values[at]
+        for at in range(wanted_starts[row], wanted_starts[row + 1]):
+            found[at] = row_values[wanted[at]]
+        for at in range(starts[row], starts[row + 1]):
+            row_values[columns[at]] = 0
+
+
+def values_at(matrix: Sparse, pairs: Sparse) -> Floats:
+    """The matrix's value at each entry of `pairs`."""
+    found = np.empty(pairs.nnz, np.float32)
+    values = np.require(matrix.data, np.float32, "W")
+    _look_up(*_structure(matrix), values, *_structure(pairs), np.zeros(matrix.shape[1], np.float32), found)
+    return found
+
+
 def _structure(pairs: Sparse) -> tuple[Ints, Ints]:
     return pairs.indptr.astype(np.int64), np.require(pairs.indices, np.int32, "W")
 

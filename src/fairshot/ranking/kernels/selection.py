@@ -256,3 +256,68 @@ def merge_tile(
             scores[at] = row[np.uint32(columns[at])]
             columns[at] += first
         lengths[user] = place(scores, columns, count, places, user_keys[user], item_keys, listed_scores, listed)
+
+
+@kernel
+def select_rows(
+    starts: Ints,
+    offered: Ints,
+    offered_scores: Floats,
+    excluded_starts: Ints,
+    excluded: Ints,
+    user_keys: Keys,
+    item_keys: Keys,
+    best_scores: Floats,
+    best_columns: Ints,
+    lengths: Ints,
+) -> None:
+    """Each row's list, from its own run of items and their scores."""
+    room = SLACK + (np.max(starts[1:] - starts[:-1]) if len(lengths) else 0)
+    scores = np.empty(room, np.float32)
+    columns = np.empty(room, np.int32)
+    places = np.empty(3 * room, np.int32)
+    closed = np.zeros(len(item_keys), np.bool_)
+    for user in range(len(lengths)):
+        own = excluded[excluded_starts[user] : excluded_starts[user + 1]]
+        for column in own:
+            closed[column] = True
+        count = as_index(0)
+        for at in range(starts[user], starts[user + 1]):
+            scores[count], columns[count] = offered_scores[at], offered[at]
+            count += not (closed[offered[at]] or np.isnan(offered_scores[at]))
+        for column in own:
+            closed[column] = False
+        if count:
+            lengths[user] = place(
+                scores, columns, count, places, user_keys[user], item_keys, best_scores[user], best_columns[user]
+            )
+
+
+@kernel
+def merge_lists(
+    left_scores: Floats,
+    left_columns: Ints,
+    right_scores: Floats,
+    right_columns: Ints,
+    scores: Floats,
+    columns: Ints,
+    lengths: Ints,
+) -> None:
+    """Merge each row's two sorted lists. The left may have entries of -inf anywhere, and the right only at its end."""
+    for user in range(len(lengths)):
+        left = right = count = 0
+        while count < scores.shape[1]:
+            while left < left_scores.shape[1] and left_scores[user, left] == -np.inf:
+                left += 1
+            ours = left_scores[user, left] if left < left_scores.shape[1] else -np.inf
+            theirs = right_scores[user, right] if right < right_scores.shape[1] else -np.inf
+            if theirs > ours:
+                scores[user, count], columns[user, count] = theirs, right_columns[user, right]
+                right += 1
+            elif ours > -np.inf:
+                scores[user, count], columns[user, count] = ours, left_columns[user, left]
+                left += 1
+            else:
+                break
+            count += 1
+        lengths[user] = count

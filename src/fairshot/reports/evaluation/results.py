@@ -139,10 +139,14 @@ def evaluate(
 def lists_of(policy: Policy, users: Vocabulary | None = None, k: int | None = None) -> Lists:
     """A policy's lists, with no table of ids in between."""
     users = users or policy.state.data.users
-    ranked = ranked_by(policy, users, k or policy.summary.k)
-    user_rows, places = np.nonzero(ranked.columns >= 0)
+    return as_lists(ranked_by(policy, users, k or policy.summary.k).columns, users, policy)
+
+
+def as_lists(columns: Ints, users: Vocabulary, policy: Policy) -> Lists:
+    """From these users' ranked columns of the policy's pool."""
+    user_rows, places = np.nonzero(columns >= 0)
     if not len(places):
         raise FairshotError("Every user has met every item in the pool, so there is nothing to list.")
     return Lists(
-        "The lists", users, policy.state.pool, user_rows.astype(np.int32), ranked.columns[user_rows, places], places + 1
+        "The lists", users, policy.state.pool, user_rows.astype(np.int32), columns[user_rows, places], places + 1
     )
