@@ -9,11 +9,14 @@ import os
 import resource
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import polars as pl
 from generated import generate
+from scale import SIZES
+from scipy import sparse
 
 CUT_OFF = 240  # CPU seconds.
 # Users, items, and candidates for each user.
@@ -52,6 +55,31 @@ def games(folder: Path, data: Path) -> None:
     )
 
 
+def timed_log(folder: Path, *sizes: int) -> None:
+    """Items are launched over three years, and most of an item's likes come in the months that follow."""
+    generate(folder, *sizes)
+    likes = pl.read_parquet(folder / "interactions.parquet")
+    generator = np.random.default_rng(0)
+    launches = generator.uniform(0, 1095, sum(sizes[1:3]))[likes["item_id"].to_numpy()]
+    days = launches + (1095 - launches) * generator.random(likes.height) ** 2
+    likes.with_columns(timestamp=(1.6e9 + 86400 * days).astype(np.int64)).write_parquet(folder / "interactions.parquet")
+
+
+def als_seconds(folder: Path) -> str:
+    """One training run of `implicit`'s ALS with its defaults, and its own top 20. Reading is not counted."""
+    from implicit.cpu.als import AlternatingLeastSquares
+    from threadpoolctl import threadpool_limits
+
+    likes = pl.read_parquet(folder / "interactions.parquet")
+    matrix = sparse.csr_matrix((np.ones(likes.height, np.float32), (likes["user_id"], likes["item_id"])))
+    began = time.process_time()
+    with threadpool_limits(1):
+        model = AlternatingLeastSquares(num_threads=1)
+        model.fit(matrix, show_progress=False)
+        model.recommend(np.arange(matrix.shape[0]), matrix, N=20)
+    return f"ALS: {time.process_time() - began:.1f} s"
+
+
 def jobs(data: Path) -> dict[str, tuple[str, object, tuple, str]]:
     """Each job's folder, what fills it, and its command."""
     scores = "run interactions.parquet --scores scores.parquet --holdout holdout.parquet -k 10 --out OUT"
@@ -61,6 +89,8 @@ def jobs(data: Path) -> dict[str, tuple[str, object, tuple, str]]:
         "games": ("games", games, (data.resolve(),), f"fit {catalogue} --out OUT"),
         "games, no times": ("games", games, (data.resolve(),), f"fit {catalogue} --out OUT --ignore-time"),
         "shelf": ("shelf", generate, (20_000, 100_000, 5_000, 2_000_000), f"fit {catalogue} --pool new --out OUT"),
+        "ml20m fit": ("ml20m", timed_log, SIZES["ml20m"], f"fit {catalogue} --out OUT"),
+        "ml20m recommend": ("ml20m", timed_log, (), "recommend OUT --out OUT.parquet"),
         "export": ("shelf", generate, (), "export OUT --out OUT-vectors"),
     }
 
@@ -96,7 +126,9 @@ def main() -> None:
             maker.start()
             maker.join()
         cells = [timed(sys.executable, folder, command.replace("OUT", "ours"))]
-        if options.against and "--ignore-time" not in command:
+        if options.against and name == "ml20m fit":
+            cells.append(als_seconds(folder))
+        elif options.against and name not in ("ml20m recommend", "games, no times"):
             cells.append(timed(options.against, folder, command.replace("OUT", "theirs")))
         print("|", " | ".join([name, *cells]), "|", flush=True)
 

@@ -75,7 +75,8 @@ def test_no_prices_means_the_same_lists(world):
 
 @pytest.mark.parametrize("reach", [2, 1], ids=["usual", "too few candidates"])
 def test_a_solution_has_the_outcome_of_the_lists_that_are_served(reach, world, monkeypatch):
-    monkeypatch.setattr(candidates, "_REACH", reach)
+    monkeypatch.setattr(candidates, "REACH", reach)
+    monkeypatch.setattr(world.forecast, "list_length", reach * K + 8)
     solution = solved(world, 0.5)
     lists = rank(world.users.priced(solution.prices), K).columns
     gains = np.take_along_axis(world.chances, lists, axis=1) * DISCOUNTS

@@ -161,10 +161,16 @@ def _among_offers(scorer: Product, ranked: Ranked, keys: Ties, rows: Ints, exclu
     def rank_block(block: slice) -> None:
         some = scorer.for_users(rows[block])
         assert some.offers is not None
-        offered: tuple[Ints, Ints, Floats]
-        offered = some.offers.indptr.astype(np.int64), some.offers.indices.astype(np.int32), some.at(some.offers)
-        rules = starts[block.start : block.stop + 1], excluded_columns, keys.users[block], keys.items
-        select_rows(*offered, *rules, ranked.scores[block], ranked.columns[block], ranked.lengths[block])
+        select_rows(
+            (some.offers.indptr.astype(np.int64), some.offers.indices.astype(np.int32), some.at(some.offers)),
+            starts[block.start : block.stop + 1],
+            excluded_columns,
+            keys.users[block],
+            keys.items,
+            ranked.scores[block],
+            ranked.columns[block],
+            ranked.lengths[block],
+        )
 
     workers.each(rank_block, workers.blocks(len(rows), _OFFERED_BLOCK))
     return ranked

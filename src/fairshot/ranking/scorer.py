@@ -13,8 +13,7 @@ from fairshot.errors import FairshotError
 from fairshot.ranking import workers
 from fairshot.ranking.caps import Cap
 from fairshot.ranking.kernels.pairs import pair_products, values_at
-from fairshot.ranking.kernels.simd import GROUP
-from fairshot.ranking.kernels.terms import Rows, add_terms, fill_profiles, pair_terms
+from fairshot.ranking.kernels.terms import Rows, add_terms, pair_terms, profiles_of
 from fairshot.ranking.moments import exact_moments, sampled_moments, stratified
 from fairshot.state import State
 
@@ -138,13 +137,12 @@ class Product(State):
         pairs = None if self.pairs is None else self.pairs[user_rows]
         if terms:
             history, features, item_features = terms.arrays
-            profiles = np.zeros((-(-len(users) // GROUP), terms.features.shape[1], GROUP), np.float32)
-            fill_profiles(user_rows.astype(np.int64), history, features, profiles)
+            slots, profiles = profiles_of(user_rows.astype(np.int64), history, features, terms.features.shape[1])
 
         def tile(items: slice) -> Floats:
             scores = users @ self.items[items].T
             if terms:
-                add_terms(profiles, item_features, items.start or 0, scores)
+                add_terms(slots, profiles, item_features, items.start or 0, scores)
             if pairs is not None:
                 added = pairs[:, items]
                 scores[entry_rows(added), added.indices] += added.data

@@ -260,9 +260,7 @@ def merge_tile(
 
 @kernel
 def select_rows(
-    starts: Ints,
-    offered: Ints,
-    offered_scores: Floats,
+    offers: tuple[Ints, Ints, Floats],
     excluded_starts: Ints,
     excluded: Ints,
     user_keys: Keys,
@@ -272,6 +270,7 @@ def select_rows(
     lengths: Ints,
 ) -> None:
     """Each row's list, from its own run of items and their scores."""
+    starts, offered, offered_scores = offers
     room = SLACK + (np.max(starts[1:] - starts[:-1]) if len(lengths) else 0)
     scores = np.empty(room, np.float32)
     columns = np.empty(room, np.int32)

@@ -10,6 +10,7 @@ from numba.extending import intrinsic
 
 LANES = 32
 GROUP = 16
+ACROSS = 8
 
 
 def operation(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -97,24 +98,62 @@ def count_above(_: Any, values: Any, count: Any, start: Any, out: Any) -> Any:
 
 
 @operation
-def weighted_rows(_: Any, matrix: Any, rows: Any, weights: Any, start: Any, stop: Any, out: Any) -> Any:
-    """Write the sum of `weights[at] * matrix[rows[at]]`, from `start` to `stop`. The matrix is `GROUP` wide."""
+def weighted_rows(
+    _: Any, matrix: Any, rows: Any, keys: Any, weights: Any, start: Any, stop: Any, out: Any, to: Any
+) -> Any:
+    """Write the sum of `weights[at] * matrix[rows[keys[at]]]`, from `start` to `stop`. The matrix is `GROUP` wide."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        matrix_array, row_array, weight_array, first, last, target = arguments
+        matrix_array, row_array, key_array, weight_array, first, last, target, offset = arguments
         vector = ir.VectorType(ir.FloatType(), GROUP)
         index = first.type
         total = cgutils.alloca_once_value(builder, ir.Constant(vector, None))
         with cgutils.for_range_slice(builder, first, last, index(1)) as (at, _):
-            row = builder.zext(builder.load(address(context, builder, rows, row_array, at)), index)
+            key = builder.zext(builder.load(address(context, builder, keys, key_array, at)), index)
+            row = builder.zext(builder.load(address(context, builder, rows, row_array, key)), index)
             values = load(
                 builder, address(context, builder, matrix, matrix_array, builder.mul(row, index(GROUP))), vector
             )
             weight = splat(builder, builder.load(address(context, builder, weights, weight_array, at)), GROUP)
             builder.store(builder.fadd(builder.load(total), builder.fmul(weight, values)), total)
-        store(builder, address(context, builder, out, target, index(0)), builder.load(total))
+        store(builder, address(context, builder, out, target, offset), builder.load(total))
 
-    return types.void(matrix, rows, weights, types.intp, types.intp, out), generate
+    return types.void(matrix, rows, keys, weights, types.intp, types.intp, out, types.intp), generate
+
+
+@operation
+def add_transposed(_: Any, block: Any, tile: Any, start: Any) -> Any:
+    """Add a flat block of `ACROSS` × `GROUP`, transposed, to the tile, from its element `start`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        block_array, tile_array, first = arguments
+        index = first.type
+        vector = ir.VectorType(ir.FloatType(), ACROSS)
+        stride = builder.extract_value(context.make_array(tile)(context, builder, tile_array).shape, 1)
+        for low in range(0, GROUP, ACROSS):
+            rows = [
+                load(builder, address(context, builder, block, block_array, index(place * GROUP + low)), vector)
+                for place in range(ACROSS)
+            ]
+            # Each round swaps the two off-diagonal quarters of every square of twice this size.
+            for size in 1, 2, 4:
+                kept = [lane if not lane & size else ACROSS + lane - size for lane in range(ACROSS)]
+                swapped = [lane + size if not lane & size else ACROSS + lane for lane in range(ACROSS)]
+                rows = [
+                    builder.shuffle_vector(
+                        rows[at & ~size],
+                        rows[at | size],
+                        ir.Constant(ir.VectorType(ir.IntType(32), ACROSS), swapped if at & size else kept),
+                    )
+                    for at in range(ACROSS)
+                ]
+            for lane, row in enumerate(rows, low):
+                target = address(
+                    context, builder, tile, tile_array, builder.add(first, builder.mul(stride, index(lane)))
+                )
+                store(builder, target, builder.fadd(load(builder, target, vector), row))
+
+    return types.void(block, tile, types.intp), generate
 
 
 @operation

@@ -4,39 +4,67 @@ import numpy as np
 
 from fairshot.arrays import Floats, Ints
 from fairshot.ranking.kernels.jit import kernel
-from fairshot.ranking.kernels.simd import GROUP, weighted_rows
+from fairshot.ranking.kernels.simd import ACROSS, GROUP, add_transposed, weighted_rows
 
 Rows = tuple[Ints, Ints, Floats]  # A CSR matrix: indptr, indices, data.
+_ONE = np.uint64(1)
 
 
 @kernel
-def fill_profiles(user_rows: Ints, history: Rows, features: Rows, profiles: Floats) -> None:
-    """Add `history[user_rows] @ features` to `profiles`, which is groups × features × `GROUP`."""
+def profiles_of(user_rows: Ints, history: Rows, features: Rows, width: int) -> tuple[Ints, Floats]:
+    """`history[user_rows] @ features`, which is `width` wide, with a row of `GROUP` values for each feature in use.
+
+    Also gives each group's row for each feature. Row 0 is zeros. A row for every feature would not fit in the cache.
+    """
     starts, items, weights = history
     feature_starts, columns, values = features
+    groups = (len(user_rows) + GROUP - 1) // GROUP
+    sizes = np.zeros(groups, np.int64)
     for user in range(len(user_rows)):
-        profile = profiles[user // GROUP]
+        for entry in range(starts[user_rows[user]], starts[user_rows[user] + 1]):
+            sizes[user // GROUP] += feature_starts[items[entry] + 1] - feature_starts[items[entry]]
+    slots = np.zeros((groups, width), np.int32)
+    profiles = np.empty((1 + np.minimum(sizes, width).sum(), GROUP), np.float32)
+    profiles[0] = 0
+    used = 1
+    for user in range(len(user_rows)):
+        own = slots[user // GROUP]
         lane = np.uint64(user % GROUP)
         row = user_rows[user]
         for entry in range(starts[row], starts[row + 1]):
             item = items[entry]
             weight = weights[entry]
             for at in range(np.uint64(feature_starts[item]), np.uint64(feature_starts[item + 1])):
-                profile[np.uint64(columns[at]), lane] += weight * values[at]
+                feature = np.uint32(columns[at])
+                if not own[feature]:
+                    own[feature] = used
+                    for other in range(GROUP):
+                        profiles[used, other] = 0
+                    used += 1
+                profiles[np.uint32(own[feature]), lane] += weight * values[at]
+    return slots, profiles
 
 
 @kernel
-def add_terms(profiles: Floats, items: Rows, first: int, tile: Floats) -> None:
+def add_terms(slots: Ints, profiles: Floats, items: Rows, first: int, tile: Floats) -> None:
     """Add the profiles' products with the items from `first` on to the tile."""
     starts, columns, values = items
-    sums = np.empty(GROUP, np.float32)
-    for group in range(len(profiles)):
-        profile = profiles[group]
-        rows = tile[group * GROUP : (group + 1) * GROUP]
-        for item in range(tile.shape[1]):
-            weighted_rows(profile, columns, values, starts[first + item], starts[first + item + 1], sums)
-            for lane in range(len(rows)):
-                rows[lane, np.uint64(item)] += sums[lane]
+    sums = np.empty(ACROSS * GROUP, np.float32)
+    width = tile.shape[1]
+    for group in range(len(slots)):
+        own = slots[group]
+        users = min(GROUP, len(tile) - group * GROUP)
+        for start in range(0, width, ACROSS):
+            count = min(ACROSS, width - start)
+            for place in range(count):
+                item = np.uint64(first + start + place)
+                weighted_rows(profiles, own, columns, values, starts[item], starts[item + _ONE], sums, place * GROUP)
+            if count == ACROSS and users == GROUP:
+                add_transposed(sums, tile, group * GROUP * width + start)
+            else:
+                for lane in range(users):
+                    for place in range(count):
+                        tile[group * GROUP + lane, start + place] += sums[place * GROUP + lane]
 
 
 @kernel
