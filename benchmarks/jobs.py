@@ -71,7 +71,7 @@ def als_seconds(folder: Path) -> str:
     from threadpoolctl import threadpool_limits
 
     likes = pl.read_parquet(folder / "interactions.parquet")
-    matrix = sparse.csr_matrix((np.ones(likes.height, np.float32), (likes["user_id"], likes["item_id"])))
+    matrix = sparse.csr_matrix((np.ones(likes.height, np.float32), likes.select("user_id", "item_id").to_numpy().T))
     began = time.process_time()
     with threadpool_limits(1):
         model = AlternatingLeastSquares(num_threads=1)

@@ -10,7 +10,7 @@ import polars as pl
 from pydantic import BeforeValidator, PositiveFloat
 from pydantic_core import PydanticCustomError
 
-from fairshot.arrays import Flags, Floats, Sparse, kept_entries, within
+from fairshot.arrays import Flags, Floats, Sparse, kept_entries, pattern, within
 from fairshot.errors import FairshotError
 from fairshot.io.cells import as_seconds
 from fairshot.settings import Settings
@@ -130,7 +130,10 @@ class Timeline(State):
         """The timeline, `seen` and `likes` as they were at an earlier moment, on the same users and items."""
         earlier = self.times < moment
         timeline = replace(self, times=self.times[earlier], now=moment)
-        return timeline, kept_entries(seen, earlier), kept_entries(likes, self.like_times(seen, likes) < moment)
+        kept = kept_entries(seen, earlier)
+        if likes.nnz == seen.nnz:
+            return timeline, kept, pattern(kept)
+        return timeline, kept, kept_entries(likes, self.like_times(seen, likes) < moment)
 
 
 def date_text(moment: float) -> str:

@@ -126,6 +126,14 @@ class FittedModel(State):
     settings: Model
     scorer: Product
 
+    def refit(self, training: TrainingSet) -> FittedModel:
+        """The model of all the data, where this one was fitted without the held-out likes. By default it starts afresh.
+
+        Args:
+            training: All of it.
+        """
+        return self.settings.fit(training)
+
     def update(self, training: TrainingSet, changes: Changes) -> FittedModel:
         """The model for today's users, items and likes. By default it is fitted again under the same settings.
 

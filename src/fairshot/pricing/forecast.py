@@ -24,6 +24,7 @@ _MOST_SLOTS = 2**22
 _MOST_STORED = 2**26
 _STORED_MARGIN = 1.1  # A sample's size is only about what was asked for.
 _FEWEST_STORED = 2048
+_MOST_AMONG_OLD = 2**14  # New items then have so few of the slots that no sample would steady each one's share.
 _CELLS_FOR_OLD = 2**23
 # A user has this many times k candidates of their own, and a priced item as many times a fair share of users.
 REACH = 2
@@ -78,6 +79,8 @@ class Forecast:
         enough = min(enough_users(len(task.pool.rows), task.k), max(_FEWEST_USERS, round(task.traffic.visits.sum())))
         if new_only and users.scorer.offers is None:
             enough = min(enough, max(_FEWEST_STORED, _MOST_STORED // len(self.shortlist)))
+        if len(self.shortlist) < len(task.pool.rows):
+            enough = min(enough, _MOST_AMONG_OLD)
         self._rows, self._visits = visitors(task.traffic.visits, len(users.ends) if everyone else enough, task.seed)
         self.users = users.for_users(self._rows)
         self.list_length = REACH * task.k + LEAST_REACH

@@ -13,6 +13,9 @@ from fairshot.ranking.scorer import Product
 Times = Callable[[Floats], Floats]
 
 _POWER_STEPS = 3
+_FEW_DIRECTIONS = 128
+_ENOUGH_ENTRIES = 2**20  # To find the directions roughly.
+_ROWS_A_DIRECTION = 128
 _LEAST_USERS, _USERS_AN_AXIS = 4096, 4
 _COLUMNS_AT_ONCE = 64
 
@@ -31,11 +34,21 @@ def orthonormal(columns: Floats) -> Floats:
     return (wide @ whitening(wide.T @ wide, 1e-11)).astype(np.float32)
 
 
-def _main(times: Times, transposed_times: Times, shape: tuple[int, int], rank: int) -> tuple[Floats, Floats]:
-    """Subspace iteration."""
-    right = np.random.default_rng(0).standard_normal((shape[1], min(rank, *shape)), np.float32)
-    for step in range(_POWER_STEPS):
-        left = orthonormal(times(orthonormal(right) if step else right))
+def _main(
+    times: Times, transposed_times: Times, shape: tuple[int, int], rank: int, start: Floats | None = None
+) -> tuple[Floats, Floats]:
+    """Subspace iteration. From a `start` that is nearly right, one step does."""
+    right = (
+        np.random.default_rng(0).standard_normal((shape[1], min(rank, *shape)), np.float32) if start is None else start
+    )
+    for step in range(0 if start is None else _POWER_STEPS - 1, _POWER_STEPS):
+        left = times(orthonormal(right) if step else right)
+        # Once a step is enough, unless there are so many directions that the weakest would be lost to rounding.
+        left = (
+            orthonormal(left)
+            if step == _POWER_STEPS - 1 or rank > _FEW_DIRECTIONS
+            else left / (np.abs(left).max() or 1)
+        )
         right = transposed_times(left)
     axes = linalg.eigh((right.T @ right).astype(np.float64), check_finite=False)[1][:, ::-1].astype(np.float32)
     return left @ axes, right @ axes
@@ -43,7 +56,11 @@ def _main(times: Times, transposed_times: Times, shape: tuple[int, int], rank: i
 
 def factors(matrix: Sparse, rank: int) -> tuple[Floats, Floats]:
     """Orthonormal columns, strongest first, and others such that `left @ right.T` is near the matrix."""
-    return _main(matrix.__matmul__, matrix.T.__matmul__, matrix.shape, rank)
+    start = None
+    rows = max(matrix.shape[0] * _ENOUGH_ENTRIES // max(matrix.nnz, 1), _ROWS_A_DIRECTION * rank)
+    if 2 * rows < matrix.shape[0]:
+        start = factors(matrix[sample(np.arange(matrix.shape[0]), rows, 0)], rank)[1]
+    return _main(matrix.__matmul__, matrix.T.__matmul__, matrix.shape, rank, start)
 
 
 def item_axes(scorer: Product, width: int) -> Floats:

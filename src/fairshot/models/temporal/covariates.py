@@ -1,10 +1,10 @@
 """What is known of each item and each user at a moment. All of it is smooth in an item's likes and in its age."""
 
 import numpy as np
-from scipy import sparse
 
 from fairshot.arrays import Floats, Sparse, with_data
 from fairshot.metrics.ndcg import ideal_dcg
+from fairshot.models.temporal.kernels import damped_sums
 from fairshot.models.temporal.past import Past
 
 type Covariates = dict[str, Floats]
@@ -16,6 +16,7 @@ _HISTORY_TOTAL = 10  # Similarities are small, and this brings their weights nea
 _COUNT_PRIOR = 0.3
 _LAUNCH_HALF_LIFE = 4
 _PERIODS_A_HORIZON = 16
+_OLDEST = 64  # In horizons. Older likes weigh next to nothing, and share one period.
 _FEW_LIKES = 5
 _FIRST_VISIT = 0.5
 
@@ -67,19 +68,17 @@ def item_covariates(past: Past, usual_launch: float, content_heat: Floats, conte
 
 def _trends(past: Past) -> Covariates:
     """Logs of decayed counts: of likes, of likes with bursts damped, and of the likes of users who had just come."""
-    periods, period_columns = np.unique(np.floor(past.like_ages * _PERIODS_A_HORIZON), return_inverse=True)
-    shape = past.likes.shape[1], len(periods)
-    damped = sparse.csr_array((np.ones(past.likes.nnz), (past.item_rows, period_columns)), shape=shape).sqrt()
-    tenures = np.zeros(past.likes.shape[0])
-    np.maximum.at(tenures, past.user_rows, past.like_ages)
-    first_visit = tenures[past.user_rows] - past.like_ages < _FIRST_VISIT
-    first_gains = first_visit / np.maximum(ideal_dcg(past.by_user(first_visit), CUTOFF), 1)[past.user_rows]
+    last = int(_OLDEST * _PERIODS_A_HORIZON)
+    by_item = with_data(past.likes, np.minimum(past.like_ages * _PERIODS_A_HORIZON, last).astype(np.int16)).tocsc()
+    by_period = np.exp2(-np.arange(last + 1)[:, None] / _PERIODS_A_HORIZON / np.array(list(HALF_LIVES.values())))
+    steady = damped_sums(by_item.indptr.astype(np.int64), by_item.data, by_period)
+    first_visit = past.of_users(past.age_by_user(np.maximum, 0)) - past.like_ages < _FIRST_VISIT
+    first_gains = first_visit / past.of_users(np.maximum(ideal_dcg(past.by_user(first_visit), CUTOFF), 1))
     trends = {}
-    for name, half_life in HALF_LIVES.items():
+    for at, (name, half_life) in enumerate(HALF_LIVES.items()):
         weights = past.decay(half_life)
-        steady = damped @ np.exp2(-periods / _PERIODS_A_HORIZON / half_life)
         trends[f"{name} trend"] = np.log(past.by_item(weights) + _COUNT_PRIOR)
-        trends[f"{name} steady trend"] = 2 * np.log(steady + _COUNT_PRIOR)
+        trends[f"{name} steady trend"] = 2 * np.log(steady[:, at] + _COUNT_PRIOR)
         trends[f"{name} newcomer trend"] = np.log(past.by_item(weights * first_gains) + _COUNT_PRIOR)
     return trends
 
@@ -87,24 +86,17 @@ def _trends(past: Past) -> Covariates:
 def _audience(past: Past) -> Floats:
     """How much longer than usual the histories of an item's recent users are."""
     weights = past.decay(HALF_LIVES["long"])
-    lengths = np.log(past.user_counts[past.user_rows])
-    usual = weights @ lengths / max(float(weights.sum()), 1e-9)
+    lengths = past.of_users(np.log(np.maximum(past.user_counts, 1)))
+    usual = np.float32(past.by_item(weights * lengths).sum() / max(float(past.by_item(weights).sum()), 1e-9))
     return past.by_item(weights * (lengths - usual)) / (past.by_item(weights) + _FEW_LIKES)
-
-
-def _absences(past: Past) -> Floats:
-    """The time since each user's last like."""
-    absences = np.full(past.likes.shape[0], np.inf)
-    np.minimum.at(absences, past.user_rows, past.like_ages)
-    return absences
 
 
 def histories(past: Past) -> list[Sparse]:
     """Each user's likes, weighted for a long and for a short memory. A short history weighs less in all."""
     # Counted back from the user's last like, as one who has been away has not lost their taste.
-    ages = past.like_ages - _absences(past)[past.user_rows]
-    decays = (np.exp2(-ages / half_life) for half_life in _HISTORY_HALF_LIVES)
-    shares = (_HISTORY_TOTAL * decay / (past.by_user(decay) + 1)[past.user_rows] for decay in decays)
+    ages = past.like_ages - past.of_users(past.age_by_user(np.minimum, np.inf))
+    decays = (np.exp(np.maximum(ages * np.float32(-np.log(2) / half_life), -60)) for half_life in _HISTORY_HALF_LIVES)
+    shares = (_HISTORY_TOTAL * decay / past.of_users(past.by_user(decay) + 1) for decay in decays)
     return [with_data(past.likes, share.astype(np.float32)) for share in shares]
 
 
@@ -122,5 +114,5 @@ def user_covariates(past: Past, history: Sparse, habits: Covariates, usual: dict
     return {
         "constant": np.ones(past.likes.shape[0]),
         "length": np.log1p(past.user_counts) - 2,
-        "recency": 1 / (1 + _absences(past)) - 0.5,
+        "recency": 1 / (1 + past.age_by_user(np.minimum, np.inf)) - 0.5,
     } | {name: past.by_user(history.data * (values - usual[name])) for name, values in habits.items()}

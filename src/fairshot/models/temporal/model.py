@@ -1,6 +1,6 @@
 """The temporal model: learn on earlier windows, and apply as of now."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Annotated
 
 import numpy as np
@@ -19,6 +19,7 @@ from fairshot.ranking.scorer import Product
 _WINDOW_DECAY = 0.8
 # In horizons. Windows a whole one apart would all see a shop that launches once a horizon at the same point.
 _STRIDE = 2 / 3
+_RECENT_WINDOWS = [1, 1.5]  # Those of validation begin two horizons ago, and earlier.
 _PENALTY = 3
 _NEWCOMER_PENALTY = 30
 _SILENCE_LEFT_BY_A_LIKE = 0.25
@@ -42,19 +43,46 @@ class Temporal(Model):
     windows: Annotated[PositiveInt, Field(le=24)] = 4
 
     def fit(self, training: TrainingSet, validation_score: ValidationScore | None = None) -> FittedTemporal:
-        def choices(horizons_ago: float) -> tuple[Choices | None, Choices | None, int]:
-            window = Window.of(training, horizons_ago, self.factors, _WINDOW_DECAY ** (horizons_ago - 1))
-            if window is None:
-                return None, None, 0
-            return window.returning_choices(), window.newcomer_choices(), window.undated_launches
+        return _fitted(self, training, [], [1 + _STRIDE * at for at in range(self.windows)])
 
-        # One window at a time, as a snapshot is far larger than the choices drawn from it.
-        returning, newcomers, counts = zip(*map(choices, (1 + _STRIDE * at for at in range(self.windows))), strict=True)
-        weights = fit_logit([window for window in returning if window], _PRIOR, _PENALTY)
-        newcomer_weights = fit_logit([window for window in newcomers if window], _PRIOR, _NEWCOMER_PENALTY)
-        launches = max(*counts, 1)
-        scorer = _scorer(Snapshot.of(Past.of(training, 0), self.factors), weights, newcomer_weights, launches)
-        return FittedTemporal(self, scorer, weights, newcomer_weights, launches)
+
+@dataclass(frozen=True)
+class _Drawn:
+    """What is kept of a window. Its snapshot is far larger, so one is made at a time."""
+
+    start: float  # In days.
+    returning: Choices | None
+    newcomers: Choices
+    launches: int
+
+
+def _fitted(settings: Temporal, training: TrainingSet, earlier: list[_Drawn], agos: list[float]) -> FittedTemporal:
+    """From windows that have been drawn already, and from those that began so many horizons ago."""
+    now = Past.of(training, 0)
+    timeline = training.timeline
+    assert timeline
+    drawn = [
+        _Drawn(
+            timeline.now - ago * timeline.horizon,
+            window.returning_choices(),
+            window.newcomer_choices(),
+            window.undated_launches,
+        )
+        for ago in agos
+        if (window := Window.of(training, ago, settings.factors))
+    ] + earlier
+
+    def aged(choices: Choices, start: float) -> Choices:
+        weight = _WINDOW_DECAY ** ((timeline.now - start) / timeline.horizon - 1)
+        return replace(choices, chosen=choices.chosen * np.float32(weight))
+
+    weights = fit_logit([aged(one.returning, one.start) for one in drawn if one.returning], _PRIOR, _PENALTY)
+    newcomer_weights = fit_logit([aged(one.newcomers, one.start) for one in drawn], _PRIOR, _NEWCOMER_PENALTY)
+    launches = max([1, *(one.launches for one in drawn)])
+    scorer = _scorer(Snapshot.of(now, settings.factors), weights, newcomer_weights, launches)
+    fitted = FittedTemporal(settings, scorer, weights, newcomer_weights, launches)
+    fitted.drawn.extend(drawn)
+    return fitted
 
 
 @dataclass(frozen=True)
@@ -71,6 +99,17 @@ class FittedTemporal(FittedModel):
     weights: Weights
     newcomer_weights: Weights
     launches: int
+    drawn: list[_Drawn] = field(default_factory=list, init=False, repr=False)  # For `refit` alone, and never saved.
+
+    def refit(self, training: TrainingSet) -> FittedTemporal:
+        """After forward validation, the older windows need not be drawn again."""
+        timeline = training.timeline
+        if not (timeline and self.drawn and self.drawn[0].start < timeline.now - 1.5 * timeline.horizon):
+            return self.settings.fit(training)
+        recent = _RECENT_WINDOWS[: self.settings.windows]
+        fitted = _fitted(self.settings, training, self.drawn[: self.settings.windows - len(recent)], recent)
+        fitted.drawn.clear()
+        return fitted
 
     def update(self, training: TrainingSet, changes: Changes) -> FittedTemporal:
         """The same weights on the terms as of the new now."""
@@ -84,7 +123,7 @@ class FittedTemporal(FittedModel):
         pool = self.scorer.for_users(np.arange(0)).for_items(pool_rows)
 
         def scorer(user_rows: Ints, likes: Sparse) -> Product:
-            like_ages = np.zeros(likes.nnz)
+            like_ages = np.zeros(likes.nnz, np.float32)
             owners = user_rows[entry_rows(likes)]
             if (known := owners >= 0).any():
                 like_ages[known] = ages[owners[known], likes.indices[known]]

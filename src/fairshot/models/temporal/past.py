@@ -1,13 +1,14 @@
 """A training set as it was at one moment. The model's terms read nothing else, so no later like can leak into them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from fairshot.arrays import Flags, Floats, Ints, Sparse, column_sizes, entry_rows, row_sizes
+from fairshot.arrays import Flags, Floats, Ints, Sparse, column_sizes, entry_rows, row_sizes, with_data
 from fairshot.errors import FairshotError
 from fairshot.models.base import TrainingSet
+from fairshot.models.temporal.kernels import sums_by
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Past:
         earlier, seen, likes = timeline.before(moment, training.seen, training.likes)
         listed = np.full(seen.shape[1], np.nan) if timeline.listed is None else timeline.listed
         starts = (np.fmin(listed, timeline.first_interactions(training.seen)) - moment) / timeline.horizon
-        like_ages = (moment - earlier.like_times(seen, likes)) / timeline.horizon
+        like_ages = ((moment - earlier.like_times(seen, likes)) / timeline.horizon).astype(np.float32)
         return cls(
             likes, seen, like_ages, np.maximum(-starts, 0), starts, ~np.isnan(listed), training.features, training.seed
         )
@@ -60,17 +61,39 @@ class Past:
     @cached_property
     def item_ages_when_liked(self) -> Floats:
         """For each like, how old its item was then."""
-        ages: Floats = np.maximum(self.item_ages[self.item_rows] - self.like_ages, 0)
+        ages: Floats = np.maximum(self.item_ages.astype(np.float32)[self.item_rows] - self.like_ages, 0)
         return ages
 
     def decay(self, half_life: float) -> Floats:
         """A weight for each like that halves every so many horizons."""
-        return np.exp2(-self.like_ages / half_life)
+        if half_life not in self._decays:
+            # The floor keeps float32 clear of subnormal numbers, which are slow.
+            self._decays[half_life] = np.exp(np.maximum(self.like_ages * np.float32(-np.log(2) / half_life), -60))
+        return self._decays[half_life]
+
+    @cached_property
+    def _decays(self) -> dict[float, Floats]:
+        return {}
 
     def by_item(self, weights: Floats | Flags) -> Floats:
         """The sum over each item's likes."""
-        return np.bincount(self.item_rows, weights, self.likes.shape[1]).astype(np.float64)
+        return sums_by(self.item_rows, weights.astype(np.float32, copy=False), self.likes.shape[1])
 
     def by_user(self, weights: Floats | Flags) -> Floats:
         """The sum over each user's likes."""
-        return np.bincount(self.user_rows, weights, self.likes.shape[0]).astype(np.float64)
+        return sums_by(self.user_rows, weights.astype(np.float32, copy=False), self.likes.shape[0])
+
+    def of_users(self, values: Floats) -> Floats:
+        """For each like, its user's value."""
+        return np.repeat(values.astype(np.float32), self.user_counts)
+
+    def age_by_user(self, extreme: np.ufunc, none: float) -> Floats:
+        """The least or the greatest age of each user's likes."""
+        ages = np.full(self.likes.shape[0], none, np.float32)
+        rows = np.flatnonzero(self.user_counts)
+        ages[rows] = extreme.reduceat(self.like_ages, self.likes.indptr[rows])
+        return ages
+
+    def for_users(self, rows: Ints) -> Past:
+        """The likes of some users alone. It says nothing true of items."""
+        return replace(self, likes=self.likes[rows], like_ages=with_data(self.likes, self.like_ages)[rows].data)

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy import sparse
 
-from fairshot.arrays import Floats, Sparse, entry_rows, kept_entries, with_data
+from fairshot.arrays import Floats, Sparse, pairs_matrix, with_data
 from fairshot.models.ridge import ridge
+from fairshot.models.temporal.kernels import neighbours
 from fairshot.models.temporal.past import Past
 from fairshot.ranking.low_rank import factors
 
@@ -32,7 +33,7 @@ def collaborative_vectors(past: Past, width: int) -> tuple[Floats, Floats]:
     """Each item's unit vector in the main directions of the recent likes, and how far to trust it, from 0 to 1."""
     weights = past.decay(_HALF_LIFE)
     counts = past.by_item(weights)
-    sizes = (past.by_user(weights) + 1)[past.user_rows] * (counts + _POPULARITY_PRIOR)[past.item_rows]
+    sizes = past.of_users(past.by_user(weights) + 1) * (counts + _POPULARITY_PRIOR).astype(np.float32)[past.item_rows]
     vectors = factors(with_data(past.likes, (weights / np.sqrt(sizes)).astype(np.float32)), width)[1]
     vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-9)
     return vectors, (counts / (counts + _LIKES_FOR_HALF_TRUST)).astype(np.float32)[:, None]
@@ -40,30 +41,19 @@ def collaborative_vectors(past: Past, width: int) -> tuple[Floats, Floats]:
 
 def next_items(past: Past) -> Sparse:
     """Items × items: log of how much more often than by chance a like of the row is near one of the column."""
-    pairs = _co_occurrences(past)
-    total = max(float(pairs.sum()), 1e-9)
-    expected = pairs.sum(axis=1)[entry_rows(pairs)] * (pairs.sum(axis=0) / total)[pairs.indices]
-    lifts = np.log((pairs.data + _PAIR_PRIOR) / (expected + _PAIR_PRIOR)).astype(np.float32)
-    kept = lifts > 0
-    for row in np.flatnonzero(np.diff(pairs.indptr) > _NEIGHBOURS):
-        entries = slice(pairs.indptr[row], pairs.indptr[row + 1])
-        kept[entries] &= lifts[entries] > np.partition(lifts[entries], -_NEIGHBOURS - 1)[-_NEIGHBOURS - 1]
-    return kept_entries(with_data(pairs, lifts), kept)
-
-
-def _co_occurrences(past: Past) -> Sparse:
-    """Decayed counts of two items a few steps apart in one user's history. A basket's order is drawn at random."""
-    entries = np.random.default_rng(past.seed).permutation(past.likes.nnz)
-    if len(entries) > _MOST_LIKES:
-        entries = entries[np.sort(np.argpartition(past.like_ages[entries], _MOST_LIKES)[:_MOST_LIKES])]
-    entries = entries[np.lexsort((-past.like_ages[entries], past.user_rows[entries]))]
-    user_rows = past.user_rows[entries]
-    item_rows = past.item_rows[entries]
-    weights = past.decay(_HALF_LIFE)[entries]
-    steps = [np.flatnonzero(user_rows[step:] == user_rows[:-step]) for step in range(1, _STEPS_AHEAD + 1)]
-    earlier = np.concatenate(steps)
-    distances = np.repeat(np.arange(1, _STEPS_AHEAD + 1), [len(step) for step in steps])
-    later = earlier + distances
-    counts = (weights[later] / np.sqrt(distances)).astype(np.float32)
-    forward = sparse.csr_array((counts, (item_rows[earlier], item_rows[later])), shape=(past.likes.shape[1],) * 2)
-    return sparse.csr_array(forward + np.float32(_BACKWARD_WEIGHT) * forward.T)
+    # A basket's order is drawn at random.
+    ages = past.like_ages
+    oldest = np.partition(ages, _MOST_LIKES)[_MOST_LIKES] if len(ages) > _MOST_LIKES else np.inf
+    entries = np.random.default_rng(past.seed).permutation(np.flatnonzero(ages <= oldest))[:_MOST_LIKES]
+    # The bits of a float from 0 up order as it does, so one key sorts by user and then from old to new.
+    keys = past.user_rows[entries].astype(np.int64) << 32 | (2**31 - 1 - ages[entries].view(np.int32))
+    entries = entries[np.argsort(keys, kind="stable")]
+    count = past.likes.shape[1]
+    items = past.item_rows[entries].astype(np.int32)
+    places = pairs_matrix(items, np.arange(len(items)), (count, len(items)))
+    steps = np.arange(-_STEPS_AHEAD, _STEPS_AHEAD + 1)
+    by_step = np.where(steps < 0, _BACKWARD_WEIGHT, 1) / np.sqrt(np.maximum(np.abs(steps), 1))
+    likes = past.user_rows[entries].astype(np.int32), items, past.decay(_HALF_LIFE)[entries]
+    runs = places.indptr.astype(np.int64), places.indices.astype(np.int64)
+    ratios, columns, starts = neighbours(runs, likes, by_step, float(_PAIR_PRIOR), _NEIGHBOURS)
+    return sparse.csr_array((np.log(ratios), columns, starts.astype(np.int32)), (count, count)).sorted_indices()

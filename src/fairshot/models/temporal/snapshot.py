@@ -1,6 +1,6 @@
 """The model's terms as of one moment: one by one to learn their weights, or summed into a scorer."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import product
 
@@ -91,13 +91,13 @@ class Snapshot:
 
     def terms(self, user_rows: Ints, pairs: Sparse) -> Covariates:
         """Each term's value at the entries of `pairs`, which has a row for each of `user_rows`."""
-        users = {name: values[user_rows][entry_rows(pairs)] for name, values in self.users.items()}
+        some = replace(self, past=self.past.for_users(user_rows))
+        users = {name: values[entry_rows(pairs)] for name, values in some.users.items()}
         items = {name: values[pairs.indices] for name, values in self.items.items()}
         terms: Covariates = {
             term(item, user): items[item] * users[user] for user in users for item in self._bias_terms(user)
         }
-        for memory, every_history in self.histories.items():
-            history = every_history[user_rows]
+        for memory, history in some.histories.items():
             similarities = {"taste": pair_products(pairs, history @ self.vectors, self.vectors * self._fade[:, None])}
             for name, factors in self._sparse_similarities.items():
                 similarities[name] = Terms(history, *factors).at(pairs)
@@ -118,7 +118,7 @@ class Snapshot:
             gates = [
                 weights.get(term(f"{memory} {similarity}", gate), 0) * self.users[gate] for gate in _SIMILARITY_GATES
             ]
-            values += history.data * np.sum(gates, axis=0)[self.past.user_rows]
+            values += history.data * self.past.of_users(np.sum(gates, axis=0))
         return with_data(self.past.likes, values)
 
     def user_side(self, weights: Weights) -> tuple[Floats, Sparse]:

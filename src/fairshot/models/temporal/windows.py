@@ -35,18 +35,20 @@ class Window:
     snapshot: Snapshot
     available: Flags  # The items that were listed or met by the window's end, less dead stock.
     likes: Sparse
-    weight: float
 
     @classmethod
-    def of(cls, training: TrainingSet, horizons_ago: float, width: int, weight: float) -> Window | None:
+    def of(cls, training: TrainingSet, horizons_ago: float, width: int) -> Window | None:
         """None if nothing was liked before the window, or nothing in it."""
         past = Past.of(training, horizons_ago)
-        later = Past.of(training, horizons_ago - 1).likes
+        timeline = training.timeline
+        assert timeline
+        times = timeline.like_times(training.seen, training.likes)
+        start, end = (timeline.now - ago * timeline.horizon for ago in (horizons_ago, horizons_ago - 1))
         dead_stock = (past.item_ages >= 1) & (past.item_counts == 0)
         available = (past.starts < 1) & ~dead_stock
-        likes = sparse.csr_array(later - past.likes).sorted_indices()
+        likes = kept_entries(training.likes, (times >= start) & (times < end))
         likes = kept_entries(likes, available[likes.indices])
-        return cls(Snapshot.of(past, width), available, likes, weight) if past.likes.nnz and likes.nnz else None
+        return cls(Snapshot.of(past, width), available, likes) if past.likes.nnz and likes.nnz else None
 
     @property
     def undated_launches(self) -> int:
@@ -57,7 +59,7 @@ class Window:
     @cached_property
     def _gains(self) -> Floats:
         """What a hit is worth to each user's NDCG."""
-        return self.weight / np.maximum(ideal_dcg(row_sizes(self.likes), CUTOFF), 1)
+        return 1 / np.maximum(ideal_dcg(row_sizes(self.likes), CUTOFF), 1)
 
     def returning_choices(self) -> Choices | None:
         """For a sample of returning users: some of their likes among items drawn by trend (sampled softmax)."""

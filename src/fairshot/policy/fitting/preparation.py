@@ -1,6 +1,6 @@
 """A fit in order: read, hold likes out, fit the model, and then fit any number of methods on it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Unpack
@@ -13,7 +13,7 @@ from fairshot.data.timeline import TimeOptions, date_text
 from fairshot.errors import FairshotError
 from fairshot.io.reader import Reader
 from fairshot.methods import Exposure, Method, Validation
-from fairshot.models import Model, Temporal
+from fairshot.models import FittedModel, Model, Temporal, TrainingSet
 from fairshot.models.features.encoders import Features, item_features
 from fairshot.models.supplied import Supplied
 from fairshot.policy.fitting.applying import apply, summary_fields
@@ -167,10 +167,11 @@ def _trained(model: Model, job: Job, held: HeldOut | None) -> tuple[Base, Valida
             "No user likes a warm item, so there is nothing to learn from. Lower --warm-after or --min-rating."
         )
     validation = None
+    fit: Callable[[TrainingSet], FittedModel] = model.fit
     if held and (validation_score := scoring(held, len(job.pool.rows))):
         with bars.stage("Training without the held-out likes"):
             fitted = model.fit(held.job.training, validation_score)
         validation = validation_of(held, fitted, len(job.pool.rows), in_sample=False)
-        model = fitted.settings
+        fit = fitted.refit
     with bars.stage("Training"):
-        return Base.of(job, model.fit(job.training)), validation
+        return Base.of(job, fit(job.training)), validation
