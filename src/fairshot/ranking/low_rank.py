@@ -43,12 +43,7 @@ def _main(
     )
     for step in range(0 if start is None else _POWER_STEPS - 1, _POWER_STEPS):
         left = times(orthonormal(right) if step else right)
-        # Once a step is enough, unless there are so many directions that the weakest would be lost to rounding.
-        left = (
-            orthonormal(left)
-            if step == _POWER_STEPS - 1 or rank > _FEW_DIRECTIONS
-            else left / (np.abs(left).max() or 1)
-        )
+        left = orthonormal(left) if step == _POWER_STEPS - 1 else left / (np.abs(left).max() or 1)
         right = transposed_times(left)
     axes = linalg.eigh((right.T @ right).astype(np.float64), check_finite=False)[1][:, ::-1].astype(np.float32)
     return left @ axes, right @ axes
@@ -67,7 +62,15 @@ def item_axes(scorer: Product, width: int) -> Floats:
     """Items × this width, or less: orthonormal columns that hold most of the scores of a sample of users."""
     users = scorer.for_users(sample(np.arange(scorer.shape[0]), _LEAST_USERS + _USERS_AN_AXIS * width, 1))
     times, transposed_times = (partial(_by_columns, one) for one in (users.times, users.transposed_times))
-    return _main(transposed_times, times, users.shape[::-1], width)[0]
+    if width <= _FEW_DIRECTIONS:
+        return _main(transposed_times, times, users.shape[::-1], width)[0]
+    # So many axes need no order, and one power step. Their strengths differ too much for a Gram matrix in float32.
+    mixed = transposed_times(
+        np.random.default_rng(0).standard_normal((users.shape[0], min(width, *users.shape)), np.float32)
+    )
+    for multiply in times, transposed_times:
+        mixed = multiply(linalg.lu(mixed, permute_l=True, overwrite_a=True, check_finite=False)[0])
+    return np.ascontiguousarray(linalg.qr(mixed, mode="economic", overwrite_a=True, check_finite=False)[0])
 
 
 def projected(scorer: Product, axes: Floats) -> Product:

@@ -7,23 +7,24 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from fairshot.arrays import Floats, Ints, entry_rows, pairs_matrix, sample
+from fairshot.arrays import Floats, entry_rows, pairs_matrix, sample
 from fairshot.data.ids import as_given
 from fairshot.errors import FairshotError
 from fairshot.io.file_sets import replacing_together
 from fairshot.io.files import writing
 from fairshot.io.limits import WIDEST_VECTOR
 from fairshot.policy.state import PolicyState
+from fairshot.ranking.compression import compressed
 from fairshot.ranking.engine import rank
 from fairshot.ranking.kernels.pairs import among
-from fairshot.ranking.low_rank import item_axes, projected
+from fairshot.ranking.low_rank import item_axes
 from fairshot.ranking.scorer import Product
 
 _MARK = "fairshot-export"
 _FILES = "users.parquet", "items.parquet", "seen.parquet", "fallback.parquet"
 _WIDTHS = 256, 512, 1024, 2000  # The last is the widest that pgvector indexes.
 _ENOUGH_KEPT = 0.99
-_USERS_TO_MEASURE = 5000
+_USERS_TO_MEASURE = 512
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Exported:
             return written if self.notes else f"{written} They give the policy's own lists."
         return (
             f"{written} The scorer had to be compressed: {self.loss['entries_kept']:.1%} of the lists' entries stay, "
-            f"and the share of the pool that is in some list goes from {self.loss['coverage_before']:.1%} "
+            f"and the share of the pool that is in some sampled list goes from {self.loss['coverage_before']:.1%} "
             f"to {self.loss['coverage_after']:.1%}."
         )
 
@@ -67,7 +68,7 @@ def export(policy: PolicyState, folder: Path, width: int | None) -> Exported:
     if not len(policy.pool):
         scorer = Product(scorer.users, scorer.items)
     elif not scorer.is_dense or scorer.items.shape[1] > (width or WIDEST_VECTOR):
-        scorer, loss = _compressed(policy, scorer, rows, width)
+        scorer, loss = _compressed(policy, scorer, width)
     users = as_given(policy.data.users.ids, "user" in policy.summary.integer_ids)
     items = as_given(policy.pool.ids, "item" in policy.summary.integer_ids)
     tables = (
@@ -101,24 +102,25 @@ def _check_folder(folder: Path) -> None:
             )
 
 
-def _compressed(
-    policy: PolicyState, scorer: Product, rows: Ints, width: int | None
-) -> tuple[Product, dict[str, float]]:
+def _compressed(policy: PolicyState, scorer: Product, width: int | None) -> tuple[Product, dict[str, float]]:
     """At this width, or else at the least that keeps nearly every entry."""
-    users = sample(np.arange(len(policy.data.users)), _USERS_TO_MEASURE, 0)
     k = policy.summary.k
-    measured = scorer.for_users(rows[users])
-    excluded = policy.ranker.seen[users]
-    true = rank(measured, k, excluded=excluded).columns
-    listed = pairs_matrix(np.nonzero(true >= 0)[0], true[true >= 0], excluded.shape)
+    # The newcomers' rows come last, and have seen nothing, as the stranger has not.
+    excluded = policy.ranker.seen[
+        np.pad(policy.scored_rows, (0, scorer.shape[0] - len(policy.scored_rows)), constant_values=-1)
+    ]
+    users = sample(np.arange(scorer.shape[0]), _USERS_TO_MEASURE, 0)
+    measured = scorer.for_users(users)
+    true = rank(measured, k, excluded=excluded[users]).columns
+    listed = pairs_matrix(np.nonzero(true >= 0)[0], true[true >= 0], measured.shape)
     for tried in [width] if width else _WIDTHS:
         axes = item_axes(scorer, tried)
-        near = rank(projected(measured, axes), k, excluded=excluded).columns
+        near = rank(compressed(measured, axes, k, excluded[users]), k, excluded=excluded[users]).columns
         kept = float(among(near, listed).sum() / max(listed.nnz, 1))
         if kept >= _ENOUGH_KEPT or tried >= min(scorer.shape):
             break
     before, after = (len(np.unique(columns[columns >= 0])) / len(policy.pool) for columns in (true, near))
-    return projected(scorer, axes), {
+    return compressed(scorer, axes, k, excluded), {
         "entries_kept": kept,
         "coverage_before": before,
         "coverage_after": after,
