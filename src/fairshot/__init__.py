@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from fairshot.policy.policy import load as load
     from fairshot.policy.policy import rollback as rollback
     from fairshot.policy.policy import update as update
-    from fairshot.ranking.engine import top_k as top_k
+    from fairshot.ranking.top_k import top_k as top_k
     from fairshot.reports.audit import Audit as Audit
     from fairshot.reports.audit import audit as audit
     from fairshot.reports.compare import Comparison as Comparison
@@ -47,7 +47,7 @@ _NAMES = {
     "integrations.serving": "serve",
     "policy.fit": "fit",
     "policy.policy": "Policy load rollback update",
-    "ranking.engine": "top_k",
+    "ranking.top_k": "top_k",
     "reports.audit": "Audit audit",
     "reports.compare": "Comparison compare",
     "workflows.backtest": "backtest",

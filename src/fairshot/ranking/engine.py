@@ -2,25 +2,25 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import takewhile
-from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 from scipy import sparse
 
-from fairshot.arrays import Floats, Ints, Sparse, pairs_matrix
-from fairshot.data.vectors import checked
+from fairshot.arrays import Floats, Ints, Sparse
 from fairshot.errors import FairshotError, require
 from fairshot.ranking import workers
 from fairshot.ranking.caps import Cap
-from fairshot.ranking.kernels.screen import screen_span
+from fairshot.ranking.kernels.screen import has_vnni, processor_features, screen_span
 from fairshot.ranking.kernels.selection import merge_lists, merge_tile, select_rows
 from fairshot.ranking.scorer import ITEM_BLOCK, USER_BLOCK, Product, Scorer
-from fairshot.ranking.screen import Screen, processor_features
+from fairshot.ranking.screen import Screen
 from fairshot.ranking.ties import Ties
 
-_SCREEN_WIDTHS = range(24, 257)
+_SCREEN_WIDTHS = range(24, 1025)
+_WIDEST_IN_16_BITS = 256
+_USERS_CHECKED = 8
 _LEAST_SCREENED = 2**32  # Multiplications. A smaller job would never win back the screen's compile time.
 _MOST_RESCORED = 0.12
 _WIDER = 8  # The screen's tiles have few rows, so they can be this much wider, which saves merges.
@@ -74,10 +74,16 @@ def rank(
     rows = np.arange(scorer.shape[0]) if user_rows is None else user_rows
     items = scorer.shape[1]
     keys = ties or Ties.by_position(len(rows), items, 0)
-    excluded = sparse.csr_array((len(rows), items)) if excluded is None else excluded
+    excluded = _nothing(len(rows), items) if excluded is None else excluded
     if scorer.cap and scorer.cap.most < k and items:
         return _capped(scorer, scorer.cap, min(k, items), keys, rows, excluded, device)
     return _best(scorer, k, keys, rows, excluded, device)
+
+
+@lru_cache(maxsize=4)
+def _nothing(users: int, items: int) -> Sparse:
+    """SciPy takes as long to make this as a small job does to run."""
+    return sparse.csr_array((users, items))
 
 
 def _capped(scorer: Scorer, cap: Cap, k: int, keys: Ties, rows: Ints, excluded: Sparse, device: str | None) -> Ranked:
@@ -108,7 +114,11 @@ def _best(scorer: Scorer, k: int, keys: Ties, rows: Ints, excluded: Sparse, devi
         return _rank_on(device, scorer, shape[1], keys, rows, excluded)
     if isinstance(scorer, Product) and scorer.offers is not None:
         return _among_offers(scorer, ranked, keys, rows, excluded)
-    spans, wide_spans = (workers.blocks(items, ITEM_BLOCK * max(times, 4 * k // ITEM_BLOCK)) for times in (1, _WIDER))
+    # A few users' tile fits the cache at a greater width.
+    widths = (
+        ITEM_BLOCK * max(times, 4 * k // ITEM_BLOCK) for times in (USER_BLOCK // 2 // max(len(rows), 1) or 1, _WIDER)
+    )
+    spans, wide_spans = (workers.blocks(items, width) for width in widths)
     order, bounds = _longest_first(scorer, len(rows), spans)
     if order is not None and isinstance(scorer, Product):
         scorer = scorer.for_items(order)
@@ -128,7 +138,7 @@ def _best(scorer: Scorer, k: int, keys: Ties, rows: Ints, excluded: Sparse, devi
     def rank_block(block: slice, screen: Screen | None) -> int:
         """Fill in some users' lists; return how many exact scores the screen needed."""
         lists = ranked.scores[block], ranked.columns[block], ranked.lengths[block]
-        ranked.scores[block], ranked.columns[block] = -np.inf, -1
+        ranked.scores[block], ranked.columns[block], ranked.lengths[block] = -np.inf, -1, 0
         rules = starts[block.start : block.stop + 1], excluded_columns, keys.users[block], keys.items
         if screen and isinstance(scorer, Product):
             users = screen.users(scorer.users[rows[block]])
@@ -144,12 +154,29 @@ def _best(scorer: Scorer, k: int, keys: Ties, rows: Ints, excluded: Sparse, devi
     blocks = workers.blocks(len(rows), USER_BLOCK)
     screen = _screen_for(scorer, len(rows), k)
     # The first block shows whether the screen rules out enough, as it may not where the scores lie close together.
-    if screen and rank_block(blocks.pop(0), screen) > _MOST_RESCORED * USER_BLOCK * items:
-        screen = None
+    if screen:
+        rescored = rank_block(blocks[0], screen)
+        checked = slice(0, min(_USERS_CHECKED, len(rows)))
+        screened, columns = ranked.scores[checked].copy(), ranked.columns[checked].copy()
+        rank_block(checked, None)
+        # It is trusted only where it agrees with plain products, as its instructions differ between processors.
+        if agrees := _agree(screened, ranked.scores[checked]):
+            ranked.scores[checked], ranked.columns[checked] = screened, columns
+            blocks.pop(0)
+        if not agrees or rescored > _MOST_RESCORED * USER_BLOCK * items:
+            screen = None
     workers.each(lambda block: rank_block(block, screen), blocks)
     if order is not None:
         ranked.columns[:] = np.r_[order, -1][ranked.columns]
     return ranked
+
+
+def _agree(screened: Floats, exact: Floats) -> bool:
+    """But for float32's rounding."""
+    filled = np.isfinite(exact)
+    tolerance = 1e-4 * np.abs(exact).max(axis=1, where=filled, initial=0, keepdims=True)
+    gaps = np.abs(np.subtract(screened, exact, where=filled, out=np.zeros_like(exact)))
+    return bool(np.array_equal(filled, np.isfinite(screened)) and (gaps <= tolerance).all())
 
 
 def _among_offers(scorer: Product, ranked: Ranked, keys: Ties, rows: Ints, excluded: Sparse) -> Ranked:
@@ -205,48 +232,11 @@ def _rank_on(device: str, scorer: Scorer, k: int, ties: Ties, rows: Ints, exclud
 
 
 def _screen_for(scorer: Scorer, users: int, k: int) -> Screen | None:
-    """A screen for a large dense job with short lists. With AVX-512, BLAS multiplies as fast as the screen does."""
+    """A screen for a large dense job with short lists. With AVX-512 but no VNNI, BLAS is as fast as the screen."""
     if not isinstance(scorer, Product) or not scorer.is_dense or users < 4 * USER_BLOCK:
         return None
     items, width = scorer.items.shape
     suits = width in _SCREEN_WIDTHS and k <= _MOST_RESCORED * items / 3 and users * items * width >= _LEAST_SCREENED
-    return Screen.of(scorer.items) if suits and processor_features() & {"+avx2", "+avx512f"} == {"+avx2"} else None
-
-
-def top_k(
-    user_vectors: ArrayLike,
-    item_vectors: ArrayLike,
-    k: int = 20,
-    *,
-    exclude: Sparse | sparse.csr_matrix[Any] | None = None,
-    seed: int = 0,
-    threads: int | None = None,
-    device: str | None = None,
-) -> tuple[Ints, Floats]:
-    """Each user's k items with the largest inner products, best first: their row numbers and float32 scores.
-
-    A list with too few items left ends in -1 and -inf.
-
-    Args:
-        user_vectors: Users × width.
-        item_vectors: Items × width.
-        k: The length of a list.
-        exclude: A users × items sparse matrix that is not zero where an item may not be listed.
-        seed: Equal scores fall in an order drawn from it.
-        threads: By default one a core. They change no result.
-        device: One of PyTorch's, such as "cuda", to multiply on.
-    """
-    users = checked(user_vectors, "user_vectors")
-    items = checked(item_vectors, "item_vectors")
-    if users.shape[1] != items.shape[1]:
-        raise FairshotError(f"user_vectors is {users.shape[1]} wide, but item_vectors is {items.shape[1]}.")
-    scorer = Product(users, items)
-    excluded = None
-    if exclude is not None:
-        if exclude.shape != scorer.shape:
-            raise FairshotError(f"exclude has shape {exclude.shape}, but users × items is {scorer.shape}.")
-        rows, columns = exclude.nonzero()
-        excluded = pairs_matrix(rows, columns, scorer.shape)
-    with workers.using(threads):
-        ranked = rank(scorer, k, Ties.by_position(*scorer.shape, seed), excluded=excluded, device=device)
-    return ranked.columns, ranked.scores
+    if not suits or not (has_vnni() or processor_features() & {"+avx2", "+avx512f"} == {"+avx2"}):
+        return None
+    return Screen.of(scorer.items, 4 if has_vnni() or width > _WIDEST_IN_16_BITS else 2)

@@ -2,6 +2,7 @@
 
 import hashlib
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import polars as pl
@@ -20,7 +21,12 @@ class Ties:
     @classmethod
     def by_position(cls, users: int, items: int, seed: int) -> Ties:
         """Keys for plain arrays, where the row number is the id."""
-        return cls(*(np.random.PCG64([seed, side]).random_raw(size) for side, size in enumerate((users, items))))
+        return cls(_drawn(users, seed, 0), _drawn(items, seed, 1))
+
+
+@lru_cache(maxsize=8)
+def _drawn(size: int, seed: int, side: int) -> Keys:
+    return np.random.PCG64([seed, side]).random_raw(size)
 
 
 def id_keys(ids: pl.Series | list[str], side: str, seed: int) -> Keys:

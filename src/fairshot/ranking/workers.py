@@ -70,8 +70,7 @@ def using(threads: int | None) -> Iterator[None]:
     """Run the `each` calls inside on this many threads; by default, on one a core."""
     if threads is None:
         threads = usable_cores()
-    if threads < 1:
-        raise FairshotError(f"threads must be at least 1, not {threads}.")
+    _check(threads)
     # The second limit is for a caller who holds one of their own, which no other thread can change.
     with serial_blas, _limit(), ThreadPoolExecutor(threads) as executor:
         token = _pool.set((executor, threads) if threads > 1 else None)
@@ -79,6 +78,17 @@ def using(threads: int | None) -> Iterator[None]:
             yield
         finally:
             _pool.reset(token)
+
+
+def alone(threads: int | None) -> AbstractContextManager[object]:
+    """The same for a job of one block, which no thread could share. It starts none."""
+    _check(threads)
+    return _limit()
+
+
+def _check(threads: int | None) -> None:
+    if threads is not None and threads < 1:
+        raise FairshotError(f"threads must be at least 1, not {threads}.")
 
 
 def count() -> int:

@@ -1,19 +1,26 @@
-"""Kernels of the screen: an 8-bit product with AVX2, then exact scores for the items that it cannot rule out."""
+"""Kernels of the screen: an 8-bit product, then exact scores for the items that it cannot rule out.
 
+An item's codes come in pairs, which are summed in 16 bits, or in fours, which are summed in 32. The type of the array
+says which, and `_multiply_add` is the only operation that differs between processors.
+"""
+
+from functools import cache
 from typing import Any
 
 import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
+from numba.core.registry import cpu_target
 
 from fairshot.arrays import Floats, Ints, Keys
 from fairshot.ranking.kernels.jit import as_index, helper, kernel
 from fairshot.ranking.kernels.selection import SLACK, bisect, gather, mark_excluded, place, threshold
 from fairshot.ranking.kernels.simd import LANES, address, call, load, operation, splat, store
 
-# The registers hold the sums of this many users by this many items.
-PANEL_USERS, PANEL_ITEMS = 4, 32
+# The registers hold the sums of this many users by this many items, for each byte of a sum.
+PANEL_USERS, ITEMS_A_BYTE = 4, 16
+_SUMS = 16  # In a vector.
 FLOATS = 8
 _USERS_AT_ONCE = 32
 _RESCORED_AT_ONCE = 4
@@ -21,51 +28,97 @@ _EXCLUDED = -(2**15)
 _int = ir.IntType(64)
 
 
+@cache
+def processor_features() -> frozenset[str]:
+    """What Numba may use of this processor."""
+    return frozenset(cpu_target.target_context.codegen().magic_tuple()[2].split(","))
+
+
+def has_vnni() -> bool:
+    """Whether one instruction multiplies four pairs of bytes and adds them to a sum, 16 sums at a time."""
+    return "+avx512vnni" in processor_features()
+
+
+def _lanes(builder: Any, left: Any, right: Any, lanes: range) -> Any:
+    return builder.shuffle_vector(left, right, ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), list(lanes)))
+
+
+def _multiply_add(builder: Any, total: Any, user: Any, items: Any) -> Any:
+    """Add the products of a user's unsigned bytes and of each item's signed ones to the items' sums."""
+    shorts = ir.VectorType(ir.IntType(16), 16)
+
+    def paired(codes: Any) -> Any:
+        sides = (builder.bitcast(side, ir.VectorType(ir.IntType(8), 32)) for side in (splat(builder, user, 8), codes))
+        return call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, *sides)
+
+    if total.type == shorts:
+        return builder.add(total, paired(items))
+    if has_vnni():
+        return call(builder, "llvm.x86.avx512.vpdpbusd.512", total.type, total, splat(builder, user, _SUMS), items)
+    ones = ir.Constant(shorts, [1] * 16)
+    low, high = (
+        call(
+            builder,
+            "llvm.x86.avx2.pmadd.wd",
+            ir.VectorType(ir.IntType(32), 8),
+            paired(_lanes(builder, items, items, half)),
+            ones,
+        )
+        for half in (range(8), range(8, 16))
+    )
+    return builder.add(total, _lanes(builder, low, high, range(16)))
+
+
 @operation
 def _bound_panel(
-    _: Any, users: Any, errors: Any, items: Any, terms: Any, tile: Any, user: Any, column: Any, panel: Any
+    _: Any, users: Any, errors: Any, items: Any, terms: Any, shift: Any, tile: Any, user: Any, column: Any, panel: Any
 ) -> Any:
     """Write upper bounds on the scores of `PANEL_USERS` users for one panel of items, at `column` of the tile."""
+    bits = items.dtype.bitwidth
+    size = ITEMS_A_BYTE * bits // 8
+    # AVX2 has the registers for a quarter of the wider sums at a time.
+    together = size if bits == 16 or has_vnni() else _SUMS
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        user_array, error_array, item_array, term_array, tile_array, user, column, panel = arguments
+        user_array, error_array, item_array, term_array, shift, tile_array, user, column, panel = arguments
         steps, stride = (
             builder.extract_value(context.make_array(kind)(context, builder, array).shape, 1)
             for kind, array in ((users, user_array), (tile, tile_array))
         )
-        shorts = ir.VectorType(ir.IntType(16), 16)
-        bytes_ = ir.VectorType(ir.IntType(8), 32)
+        shorts = ir.VectorType(ir.IntType(16), _SUMS)
+        vector = ir.VectorType(ir.IntType(bits), _SUMS)
 
         def at(kind: Any, array: Any, row: Any, length: Any, offset: Any) -> Any:
             return address(context, builder, kind, array, builder.add(builder.mul(row, length), offset))
 
         def term(offset: int) -> Any:
-            return load(builder, at(terms, term_array, panel, _int(2 * PANEL_ITEMS), _int(offset)), shorts)
+            return load(builder, at(terms, term_array, panel, _int(2 * size), _int(offset)), vector)
+
+        def short(values: Any) -> Any:
+            return values if bits == 16 else builder.trunc(values, shorts)
 
         rows = [builder.add(user, _int(row)) for row in range(PANEL_USERS)]
-        parts = range(0, PANEL_ITEMS, 16)
-        sums = [[cgutils.alloca_once_value(builder, term(part)) for part in parts] for _ in rows]
-        with cgutils.for_range(builder, steps) as loop:
-            step = builder.add(builder.mul(panel, steps), loop.index)
-            codes = [
-                load(builder, at(items, item_array, step, _int(2 * PANEL_ITEMS), _int(2 * part)), bytes_)
-                for part in parts
-            ]
+        for first in range(0, size, together):
+            parts = range(first, first + together, _SUMS)
+            sums = [[cgutils.alloca_once_value(builder, term(part)) for part in parts] for _ in rows]
+            with cgutils.for_range(builder, steps) as loop:
+                step = builder.add(builder.mul(panel, steps), loop.index)
+                codes = [load(builder, at(items, item_array, step, _int(size), _int(part)), vector) for part in parts]
+                for row, row_sums in zip(rows, sums, strict=True):
+                    own = builder.load(at(users, user_array, row, steps, loop.index))
+                    for code, total in zip(codes, row_sums, strict=True):
+                        builder.store(_multiply_add(builder, builder.load(total), own, code), total)
             for row, row_sums in zip(rows, sums, strict=True):
-                pair = builder.bitcast(
-                    splat(builder, builder.load(at(users, user_array, row, steps, loop.index)), 8), bytes_
-                )
-                for code, total in zip(codes, row_sums, strict=True):
-                    products = call(builder, "llvm.x86.avx2.pmadd.ub.sw", shorts, pair, code)
-                    builder.store(builder.add(builder.load(total), products), total)
-        for row, row_sums in zip(rows, sums, strict=True):
-            error = splat(builder, builder.load(address(context, builder, errors, error_array, row)), 16)
-            for part, total in zip(parts, row_sums, strict=True):
-                raised = call(builder, "llvm.sadd.sat.v16i16", shorts, builder.load(total), error)
-                bounds = call(builder, "llvm.x86.avx2.pmul.hr.sw", shorts, raised, term(PANEL_ITEMS + part))
-                store(builder, at(tile, tile_array, row, stride, builder.add(column, _int(part))), bounds)
+                error = splat(builder, builder.load(address(context, builder, errors, error_array, row)), _SUMS)
+                for part, total in zip(parts, row_sums, strict=True):
+                    rough = builder.load(total)
+                    if bits > 16:
+                        rough = builder.ashr(rough, splat(builder, builder.trunc(shift, vector.element), _SUMS))
+                    raised = call(builder, "llvm.sadd.sat.v16i16", shorts, short(rough), error)
+                    bounds = call(builder, "llvm.x86.avx2.pmul.hr.sw", shorts, raised, short(term(size + part)))
+                    store(builder, at(tile, tile_array, row, stride, builder.add(column, _int(part))), bounds)
 
-    return types.void(users, errors, items, terms, tile, types.intp, types.intp, types.intp), generate
+    return types.void(users, errors, items, terms, types.intp, tile, types.intp, types.intp, types.intp), generate
 
 
 @operation
@@ -93,8 +146,7 @@ def _rescore_some(_: Any, user: Any, items: Any, columns: Any, start: Any, score
 
         a, b, c, d = map(builder.load, sums)
         halves = paired(paired(a, b), paired(c, d))
-        masks = (ir.Constant(ir.VectorType(ir.IntType(32), 4), list(range(low, low + 4))) for low in (0, 4))
-        totals = builder.fadd(*(builder.shuffle_vector(halves, halves, mask) for mask in masks))
+        totals = builder.fadd(*(_lanes(builder, halves, halves, half) for half in (range(4), range(4, 8))))
         store(builder, address(context, builder, scores, score_array, first), totals)
 
     return types.void(user, items, columns, types.intp, scores), generate
@@ -119,7 +171,7 @@ def _rescore(
 @kernel
 def screen_span(
     users: tuple[Floats, Ints, Floats, Ints],
-    items: tuple[Floats, Ints, Ints],
+    items: tuple[Floats, Ints, Ints, int],
     first: int,
     last: int,
     excluded_starts: Ints,
@@ -132,11 +184,12 @@ def screen_span(
 ) -> int:
     """Merge the items from `first` to `last` into each user's list so far; return how many were scored exactly."""
     user_vectors, user_codes, scales, errors = users
-    item_vectors, item_codes, terms = items
+    item_vectors, item_codes, terms, shift = items
+    size = item_codes.shape[2]
     k = best_columns.shape[1]
-    panels = (last - first + PANEL_ITEMS - 1) // PANEL_ITEMS
-    room = panels * PANEL_ITEMS + k + SLACK
-    tile = np.empty((_USERS_AT_ONCE, panels * PANEL_ITEMS), np.int16)
+    panels = (last - first + size - 1) // size
+    room = panels * size + k + SLACK
+    tile = np.empty((_USERS_AT_ONCE, panels * size), np.int16)
     maxima = np.empty(room, np.int16)
     scores = np.empty(room, np.float32)
     columns = np.empty(room, np.int32)
@@ -147,9 +200,9 @@ def screen_span(
             codes = user_codes[user : user + _USERS_AT_ONCE]
             group_errors = errors[user : user + _USERS_AT_ONCE]
             for panel in range(panels):
-                column = panel * PANEL_ITEMS
+                column = panel * size
                 for at in range(0, len(codes), PANEL_USERS):
-                    _bound_panel(codes, group_errors, item_codes, terms, tile, at, column, first // PANEL_ITEMS + panel)
+                    _bound_panel(codes, group_errors, item_codes, terms, shift, tile, at, column, first // size + panel)
         row = tile[user % _USERS_AT_ONCE, : last - first]
         vector = user_vectors[user]
         listed_scores = best_scores[user]
