@@ -132,6 +132,7 @@ def main(python: str, data: str | None = None) -> None:
             )
             ratio = min(seconds for seconds, _ in peers) / ours[0]
             shape = f"{name}{len(users):,} × {len(items):,} × {items.shape[1]}, {k:,}"
+            times = times.replace("inf", "")
             print(f"| {shape} | {threads} | {times} | {ratio:.2f} | {same:.3%} | {gap:.0e} |", flush=True)
 
 

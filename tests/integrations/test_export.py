@@ -15,6 +15,9 @@ from reference import assert_same_lists
 
 import fairshot
 from fairshot import FairshotError
+from fairshot.ranking.compression import compressed
+from fairshot.ranking.engine import rank
+from fairshot.ranking.low_rank import item_axes, projected
 
 RECIPES = re.findall(r"```python\n(.*?)```", (Path(__file__).parents[2] / "docs" / "export.md").read_text(), re.DOTALL)
 
@@ -79,7 +82,7 @@ def test_the_loss_that_is_printed_is_the_true_one(policy, tmp_path):
     )
     true = policy.state.pool.rows(policy.recommend()["item_id"]).reshape(-1, 10)
     kept = np.mean([np.isin(*lists) for lists in zip(true, fairshot.top_k(users, items, 10)[0], strict=True)])
-    assert (result.width, result.loss["entries_kept"]) == (12, pytest.approx(kept, abs=1e-3))
+    assert (result.width, result.loss["entries_kept"]) == (12, pytest.approx(kept, abs=0.03))  # it is of a sample
     assert kept < 0.95
     assert f"{result.loss['entries_kept']:.1%} of the lists' entries stay" in str(result)
 
@@ -88,3 +91,15 @@ def test_a_strangers_file_is_not_overwritten(policy, shop, tmp_path):
     shop.items.write_parquet(tmp_path / "items.parquet")
     with pytest.raises(FairshotError, match="not from an earlier export"):
         policy.export(tmp_path)
+
+
+def test_moving_each_users_vector_keeps_entries_that_the_projection_loses(shop):
+    state = fairshot.fit(shop.interactions, items=shop.items, method="none", k=5).state
+    scorer = state.method.scorer.for_users(np.arange(300))
+    seen = state.ranker.seen[state.scored_rows[:300]]
+    axes = item_axes(scorer, 64)
+    true, plain, moved = (
+        rank(one, 5, excluded=seen).columns
+        for one in (scorer, projected(scorer, axes), compressed(scorer, axes, 5, seen))
+    )
+    assert (plain == true).mean() < 0.9 < 0.97 < (moved == true).mean()

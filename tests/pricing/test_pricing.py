@@ -8,12 +8,13 @@ from hypothesis import strategies as st
 from scipy import sparse
 from scipy.special import expit
 
+import fairshot
 from fairshot.methods import Budget, Pool, Task, Traffic, Validation
 from fairshot.methods.opportunity import Floor
 from fairshot.metrics.hits import discount
 from fairshot.metrics.ndcg import ideal_dcg
 from fairshot.models import TrainingSet
-from fairshot.pricing import candidates
+from fairshot.pricing import candidates, kernels, prices
 from fairshot.pricing.budget import CostModel
 from fairshot.pricing.calibration import Standardiser, calibrate
 from fairshot.pricing.forecast import Forecast, Outcome
@@ -186,3 +187,34 @@ def test_one_huge_item_is_scaled_down_and_no_other_is(world, item, factor):
     assert np.flatnonzero(tempering.factors < 1).tolist() == [item]
     assert tempering.factors[item] * factor < 40
     assert Tempering.of(world.base, EVERYONE)(world.base) is world.base
+
+
+def test_the_kernels_logarithm_and_exponential_equal_numpys():
+    scores = np.r_[0, np.sinh(np.linspace(-12, 12, 5001))].astype(np.float32)
+    basis = np.empty((3, len(scores)), np.float32)
+    kernels.fill_basis(scores, basis)
+    np.testing.assert_allclose(basis, [0.3 * scores, np.arcsinh(scores), np.arcsinh(4 * scores)], rtol=1e-6, atol=1e-6)
+    chances = scores.copy()
+    kernels.sigmoid(chances)
+    np.testing.assert_allclose(chances, 1 / (1 + np.exp(-np.clip(scores, -30, 30).astype(float))), rtol=1e-5)
+
+
+def test_among_old_items_the_forecast_is_of_the_lists_that_are_served(shop):
+    policy = fairshot.fit(shop.interactions, items=shop.items, k=5, max_loss=5)
+    columns = policy.state.pool.rows((lists := policy.recommend())["item_id"])
+    looks = np.bincount(columns, 1 / np.log2(1 + lists["rank"].to_numpy()), policy.summary.pool_items)
+    assert np.abs(looks - policy.state.method.exposure).sum() < 0.002 * looks.sum()
+
+
+def test_ends_from_the_most_listed_items_give_as_good_a_policy(shop, monkeypatch):
+    def figures():
+        policy = fairshot.fit(shop.interactions, items=shop.items, k=5, max_loss=5)
+        return policy.state.method.scale.head, fairshot.audit(policy.recommend(), truth=shop.truth)
+
+    _, whole = figures()
+    monkeypatch.setattr(prices, "_HEAD", 100)
+    monkeypatch.setattr(prices, "_FEW_CELLS", 0)
+    head, part = figures()
+    assert len(head) == 100
+    assert part["ndcg@5"] == pytest.approx(whole["ndcg@5"], rel=0.1)
+    assert part["mdg_zero_share"] == pytest.approx(whole["mdg_zero_share"], abs=0.05)

@@ -10,6 +10,7 @@ from needs import need
 from scipy import sparse
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import fairshot
 from fairshot import FairshotError, top_k
 from fairshot.ranking import engine
 from fairshot.ranking.engine import rank
@@ -135,3 +136,20 @@ def test_spans_of_short_vectors_are_skipped_and_no_list_changes(monkeypatch):
     assert len(merged) < 2 * 5
     monkeypatch.setattr(engine, "_SHORT", 0)
     np.testing.assert_array_equal(found, top_k(users, items, 30, exclude=exclude))
+
+
+@pytest.mark.parametrize("items", [4096, 4099])
+def test_one_user_gets_the_list_that_they_get_among_others(items):
+    rng = np.random.default_rng(items)
+    users, vectors = (rng.standard_normal((rows, 64), np.float32) for rows in (70, items))
+    alone, together = (fairshot.top_k(some, vectors, items) for some in (users[:1], users))
+    np.testing.assert_allclose(alone[1][0], together[1][0], atol=1e-4)
+    assert alone[0][0, :20].tolist() == together[0][0, :20].tolist()
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf, 1e30])
+def test_a_bad_item_vector_is_named_for_one_user_too(bad):
+    vectors = np.ones((5000, 64), np.float32)
+    vectors[4321, 7] = bad
+    with pytest.raises(fairshot.FairshotError, match="row 4321, column 7"):
+        fairshot.top_k(np.ones((1, 64)), vectors)

@@ -13,6 +13,7 @@ from fairshot.errors import FairshotError
 from fairshot.ranking import workers
 from fairshot.ranking.caps import Cap
 from fairshot.ranking.kernels.pairs import pair_products, values_at
+from fairshot.ranking.kernels.single import products
 from fairshot.ranking.kernels.terms import Rows, add_terms, pair_terms, profiles_of
 from fairshot.ranking.moments import exact_moments, sampled_moments, stratified
 from fairshot.state import State
@@ -140,7 +141,7 @@ class Product(State):
             slots, profiles = profiles_of(user_rows.astype(np.int64), history, features, terms.features.shape[1])
 
         def tile(items: slice) -> Floats:
-            scores = users @ self.items[items].T
+            scores = products(users, self.items[items])
             if terms:
                 add_terms(slots, profiles, item_features, items.start or 0, scores)
             if pairs is not None:
