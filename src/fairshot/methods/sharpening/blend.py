@@ -18,6 +18,7 @@ from fairshot.ranking.scorer import Product, inverse_spreads
 from fairshot.state import State
 
 _CONTENT_WEIGHTS = 0.0, 0.25
+_FACTORED_SHARES = 0.0, 0.5, 1.0
 _WEIGHTS = 0.25, 0.5, 1.0, 2.0  # Of the refinement, where the base has 1.
 _IN_SAMPLE_WEIGHT = 0.5
 _HALVINGS = 12
@@ -30,10 +31,10 @@ _LEAST_EXPLAINED = 0.85
 
 @dataclass(frozen=True)
 class Recipe(State):
-    """The weight of the catalogue in the kernel, the kind of refinement, and its weight in the blend."""
+    """The catalogue's weight in the kernel, the factored share of the refinement, and its weight in the blend."""
 
     content_weight: float
-    factored: bool
+    factored: float
     weight: float = 0.0
 
 
@@ -98,8 +99,8 @@ def choose_sharpening(task: Task, budget: Budget, validation: Validation) -> tup
     coordinates = score_coordinates(held.scorer, held.training.warm_rows)
     found: dict[Recipe, Refinement] = {}
     for content_weight in _CONTENT_WEIGHTS if task.training.features is not None else [0.0]:
-        both = refinements(held, _kernel(held, coordinates, content_weight), [False, True])
-        found |= {Recipe(content_weight, bool(factored)): one for factored, one in enumerate(both)}
+        made = refinements(held, _kernel(held, coordinates, content_weight), _FACTORED_SHARES)
+        found |= {Recipe(content_weight, one.appeal_share): one for one in made}
     history = held.history[holdout.user_rows]
     users = np.arange(len(holdout.user_rows))
     tables = dict(zip(found, workers.each(lambda one: one.scorer(history).table(users), found.values()), strict=True))

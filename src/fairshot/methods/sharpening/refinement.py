@@ -31,12 +31,13 @@ class Refinement(State):
     mapping: Floats
     appeal: Floats  # From an item's features to its popularity.
     items: Floats
+    appeal_share: float = 1.0
 
     @cached_property
     def pool_appeal(self) -> Floats:
         """What each item of the pool adds for every user."""
         appeal = self.items @ self.appeal
-        standard: Floats = _POPULARITY_WEIGHT * (appeal - appeal.mean()) / (appeal.std() + 1e-12)
+        standard: Floats = self.appeal_share * _POPULARITY_WEIGHT * (appeal - appeal.mean()) / (appeal.std() + 1e-12)
         return standard
 
     def scorer(self, history: Sparse) -> Product:
@@ -45,8 +46,8 @@ class Refinement(State):
         return own.scaled(users=inverse_spreads(own.moments[1])).plus(np.ones(history.shape[0]), self.pool_appeal)
 
 
-def refinements(task: Task, kernel: Kernel, kinds: Iterable[bool]) -> Iterator[Refinement]:
-    """One for each kind, plain or factored.
+def refinements(task: Task, kernel: Kernel, shares: Iterable[float]) -> Iterator[Refinement]:
+    """One for each share of the factored kind, in a mean with the plain kind.
 
     Plain regression shrinks a little-liked item's scores towards zero for everyone, which hides who its audience is.
     The factored kind divides popularity out of the likes, and estimates it apart, as the appeal. It also damps the
@@ -60,11 +61,14 @@ def refinements(task: Task, kernel: Kernel, kinds: Iterable[bool]) -> Iterator[R
     main = tastes[:, :_MAIN_TASTES]
     projection = kernel.projection(np.column_stack([popularity, main, main * evening[:, None]]))
     known, items = (kernel.features(rows, projection) for rows in (task.training.warm_rows, task.pool.rows))
-    gram = known.T @ known
-    for factored in kinds:
-        targets = _damped(tastes, known * evening[:, None]) if factored else known
-        weights = ridge_weights(gram, np.vstack([targets, popularity @ known * factored]), _PENALTY)
-        yield Refinement(projection, weights[:-1], weights[-1], items)
+    targets = np.vstack([known, _damped(tastes, known * evening[:, None]), popularity @ known])
+    weights = ridge_weights(known.T @ known, targets, _PENALTY)
+    plain, factored = np.split(weights[:-1], 2)
+    # The kinds differ in scale, which is taken from the scores that they give the warm items.
+    spreads = [Product(task.history[users] @ one, known).moments[1].mean() + 1e-30 for one in (plain, factored)]
+    for share in shares:
+        mapping = np.float32((1 - share) / spreads[0]) * plain + np.float32(share / spreads[1]) * factored
+        yield Refinement(projection, mapping, weights[-1], items, float(share))
 
 
 def _damped(tastes: Floats, columns: Floats) -> Floats:

@@ -64,7 +64,7 @@ def _method(summary: Summary, arrays: Arrays) -> FittedMethod:
     sharpening = Sharpening()
     if "memory.recipe" in arrays:
         content_weight, factored, _, weight = arrays["memory.recipe"].tolist()
-        sharpening = Sharpening(Recipe(content_weight, bool(factored), weight))
+        sharpening = Sharpening(Recipe(content_weight, factored, weight))
     fitted = FittedPrices(
         settings,
         scorer,
