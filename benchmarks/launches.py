@@ -56,7 +56,7 @@ def added(data: Path) -> None:
 
 
 def days(data: Path, start: date = date(2011, 6, 1)) -> None:
-    """A gift shop's sales, a day at a time. Each of the day's customers is taken to have been shown their list."""
+    """A gift shop's sales, a day at a time. With `shows`, each of the day's customers is taken to have seen their list."""
     sales = pl.read_parquet(data / "online-retail" / "interactions.parquet")
     items = pl.read_csv(data / "online-retail" / "items.csv", infer_schema=False)
     sales = sales.select(pl.col(PAIR).cast(str), "timestamp")
@@ -70,13 +70,13 @@ def days(data: Path, start: date = date(2011, 6, 1)) -> None:
 
     truth = between(100, 130).join(between(-np.inf, 100), on=PAIR, how="anti")
     truth = truth.join(between(-np.inf, 100), on="user_id", how="semi").select(PAIR)
-    row("times", "day", "MB", "pairs on record", "CPU seconds an update", "NDCG@20", "of a fresh fit")
-    for timed in True, False:
+    row("times", "shown", "day", "MB", "pairs on record", "CPU seconds an update", "NDCG@20", "of a fresh fit")
+    for timed, shows in (True, False), (True, True), (False, True):
         policy = fairshot.fit(between(-np.inf, 0), items=listed_by(7), ignore_time=not timed)
         seconds = []
         for day in range(1, 101):
             today = between(day - 1, day)
-            shown = policy.recommend(today["user_id"].unique()) if today.height else None
+            shown = policy.recommend(today["user_id"].unique()) if shows and today.height else None
             arriving = listed_by(day + 7).join(listed_by(day + 6), on="item_id", how="anti")
             began = time.process_time()
             policy = policy.updated(
@@ -96,7 +96,7 @@ def days(data: Path, start: date = date(2011, 6, 1)) -> None:
             if day == 100:
                 fresh = fairshot.fit(between(-np.inf, 100), items=listed_by(107), ignore_time=not timed)
                 accuracy = [fairshot.audit(one.recommend(), truth=truth)["ndcg@20"] for one in (policy, fresh)]
-            row(timed, day, size, record and record.pairs.nnz, float(np.median(seconds[-25:])), *accuracy)
+            row(timed, shows, day, size, record and record.pairs.nnz, float(np.median(seconds[-25:])), *accuracy)
 
 
 if __name__ == "__main__":
