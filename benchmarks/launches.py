@@ -56,7 +56,7 @@ def added(data: Path) -> None:
 
 
 def days(data: Path, start: date = date(2011, 6, 1)) -> None:
-    """A gift shop's sales, a day at a time. With `shows`, each of the day's customers is taken to have seen their list."""
+    """A gift shop's sales, a day at a time. With `shows`, the day's customers are taken to have seen their lists."""
     sales = pl.read_parquet(data / "online-retail" / "interactions.parquet")
     items = pl.read_csv(data / "online-retail" / "items.csv", infer_schema=False)
     sales = sales.select(pl.col(PAIR).cast(str), "timestamp")
