@@ -63,7 +63,7 @@ def members(kind: type) -> Iterator[object]:
         for name, member in vars(kind).items():
             function = inspect.unwrap(getattr(member, "fget", getattr(member, "func", member)))
             hidden = name.startswith(("_", "model_")) or INTERNAL & {name, f"{kind.__name__}.{name}"}
-            if not hidden and inspect.isfunction(function) and function.__doc__:
+            if not hidden and inspect.isfunction(function) and function.__doc__ and "fairshot" in function.__module__:
                 yield function
 
 

@@ -154,11 +154,19 @@ def test_threads_change_nothing(timed_shop):
 def test_an_update_keeps_the_weights_and_moves_the_clock(timed_shop, fitted):
     training = timed_shop.training()
     assert np.array_equal(scores(fitted.update(training, unchanged(training))), scores(fitted))
-    earlier = MODEL.fit(timed_shop.training(70))
+    earlier = MODEL.fit(timed_shop.training(NOW - HORIZON + 0.5))
     updated = earlier.update(training, unchanged(training))
     assert updated.weights == earlier.weights
     before, after = (timed_shop.launches[rank(one.scorer, 10).columns].mean() for one in (earlier, updated))
-    assert after > before + 5
+    assert after > before + 2
+
+
+def test_an_update_learns_the_weights_again_after_a_horizon_but_not_from_silence(timed_shop, fitted):
+    training = timed_shop.training()
+    updated = MODEL.fit(timed_shop.training(NOW - HORIZON)).update(training, unchanged(training))
+    assert (updated.weights, updated.learned) == (fitted.weights, NOW)
+    silent = timed_shop.training(NOW + 2 * HORIZON, until=NOW)
+    assert fitted.update(silent, unchanged(silent)).weights == fitted.weights
 
 
 def test_an_items_first_likes_each_lift_it_by_a_bounded_step(timed_shop, fitted):

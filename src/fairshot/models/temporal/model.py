@@ -20,6 +20,7 @@ _WINDOW_DECAY = 0.8
 # In horizons. Windows a whole one apart would all see a shop that launches once a horizon at the same point.
 _STRIDE = 2 / 3
 _RECENT_WINDOWS = [1, 1.5]  # Those of validation begin two horizons ago, and earlier.
+_FEWEST_TO_RELEARN = 100  # Likes in the last horizon.
 _PENALTY = 3
 _NEWCOMER_PENALTY = 30
 _SILENCE_LEFT_BY_A_LIKE = 0.25
@@ -80,7 +81,7 @@ def _fitted(settings: Temporal, training: TrainingSet, earlier: list[_Drawn], ag
     newcomer_weights = fit_logit([aged(one.newcomers, one.start) for one in drawn], _PRIOR, _NEWCOMER_PENALTY)
     launches = max([1, *(one.launches for one in drawn)])
     scorer = _scorer(Snapshot.of(now, settings.factors), weights, newcomer_weights, launches)
-    fitted = FittedTemporal(settings, scorer, weights, newcomer_weights, launches)
+    fitted = FittedTemporal(settings, scorer, weights, newcomer_weights, launches, timeline.now)
     fitted.drawn.extend(drawn)
     return fitted
 
@@ -93,12 +94,14 @@ class FittedTemporal(FittedModel):
         weights: The weight of each term, by name.
         newcomer_weights: Those of the terms of a user with no history.
         launches: How many items with no listing date were first met in a window, at most.
+        learned: The moment at which the weights were learned, in days.
     """
 
     settings: Temporal
     weights: Weights
     newcomer_weights: Weights
     launches: int
+    learned: float
     drawn: list[_Drawn] = field(default_factory=list, init=False, repr=False)  # For `refit` alone, and never saved.
 
     def refit(self, training: TrainingSet) -> FittedTemporal:
@@ -112,8 +115,14 @@ class FittedTemporal(FittedModel):
         return fitted
 
     def update(self, training: TrainingSet, changes: Changes) -> FittedTemporal:
-        """The same weights on the terms as of the new now."""
-        snapshot = Snapshot.of(Past.of(training, 0), self.settings.factors)
+        """The terms as of the new now. Seasons move the weights, so they are learned again once a horizon."""
+        now = Past.of(training, 0)
+        timeline = training.timeline
+        assert timeline
+        recent = np.count_nonzero(now.like_ages <= 1)
+        if timeline.now >= self.learned + timeline.horizon and recent >= _FEWEST_TO_RELEARN:
+            return replace(self.settings.fit(training))  # A copy has no windows, which only `refit` needs.
+        snapshot = Snapshot.of(now, self.settings.factors)
         return replace(self, scorer=_scorer(snapshot, self.weights, self.newcomer_weights, self.launches))
 
     def visitor_scorer(self, training: TrainingSet, pool_rows: Ints) -> VisitorScorer:

@@ -22,7 +22,12 @@ class Measures:
     counts: dict[str, int] = field(default_factory=dict)
 
     def joined(self, other: Measures, prefix: str = "") -> Measures:
-        """These and the other's, whose names get the prefix."""
+        """These figures and further ones.
+
+        Args:
+            other: The further ones.
+            prefix: Put before their names.
+        """
         return Measures(
             self.figures | {prefix + name: value for name, value in other.figures.items()},
             self.intervals | {prefix + name: value for name, value in other.intervals.items()},

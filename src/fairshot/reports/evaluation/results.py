@@ -65,11 +65,19 @@ class Evaluation:
         return "item", measured.by_item.filter(self.counted)
 
     def direction(self, key: str) -> int:
-        """From the first lists to the last: 1 for a clear gain, -1 for a clear loss, and else 0."""
+        """From the first lists to the last: 1 for a clear gain, -1 for a clear loss, and else 0.
+
+        Args:
+            key: The figure's name.
+        """
         return direction(self.first, next(reversed(self.differences.values())), key)
 
     def relative_interval(self, key: str) -> tuple[float, float]:
-        """That change's interval, as shares of the first's figure."""
+        """That change's interval, as shares of the first's figure.
+
+        Args:
+            key: The figure's name.
+        """
         low, high = next(reversed(self.differences.values())).intervals[key]
         return low / (self.first[key] or 1), high / (self.first[key] or 1)
 
