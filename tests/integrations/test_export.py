@@ -64,13 +64,18 @@ def database():
 
         run("initdb", "--auth=trust", "--username=test", "--no-sync")
         run("pg_ctl", "--wait", "--log=log", "-o", f"-k {folder} -c listen_addresses=", "start")
-        yield f"host={folder} user=test dbname=postgres"
-        run("pg_ctl", "--mode=immediate", "stop")
+        address = f"host={folder} user=test dbname=postgres"
+        try:
+            with need("psycopg").connect(address) as connection:
+                found = connection.execute("SELECT FROM pg_available_extensions WHERE name = 'vector'").rowcount
+            need("pgvector", found)
+            yield address
+        finally:
+            run("pg_ctl", "--mode=immediate", "stop")
 
 
 def test_pgvector_gives_fairshots_own_lists(exported, database, monkeypatch):
     with need("psycopg").connect(database) as connection:
-        need("pgvector", connection.execute("SELECT FROM pg_available_extensions WHERE name = 'vector'").rowcount)
         assert_same_lists(*served(RECIPES[1], exported, monkeypatch, connection=connection), 2e-3)
         connection.rollback()
 

@@ -11,7 +11,6 @@ def test_the_query_uses_the_index_and_its_lists_pass_forty(policy, database, tmp
     monkeypatch.chdir(tmp_path)
     users = policy.state.data.users.ids.head(40)
     with need("psycopg").connect(database) as connection:
-        need("pgvector", connection.execute("SELECT FROM pg_available_extensions WHERE name = 'vector'").rowcount)
         scope = {"connection": connection}
         exec(RECIPES[1], scope)
         exact = [dict(scope["recommend"](user, 60)) for user in users]
