@@ -5,7 +5,7 @@ import numpy as np
 from fairshot.arrays import Floats, Sparse, with_data
 from fairshot.metrics.ndcg import ideal_dcg
 from fairshot.models.temporal.kernels import damped_sums
-from fairshot.models.temporal.past import Past
+from fairshot.models.temporal.past import Past, decayed
 
 type Covariates = dict[str, Floats]
 
@@ -95,7 +95,7 @@ def histories(past: Past) -> list[Sparse]:
     """Each user's likes, weighted for a long and for a short memory. A short history weighs less in all."""
     # Counted back from the user's last like, as one who has been away has not lost their taste.
     ages = past.like_ages - past.of_users(past.age_by_user(np.minimum, np.inf))
-    decays = (np.exp(np.maximum(ages * np.float32(-np.log(2) / half_life), -60)) for half_life in _HISTORY_HALF_LIVES)
+    decays = (decayed(ages, half_life) for half_life in _HISTORY_HALF_LIVES)
     shares = (_HISTORY_TOTAL * decay / past.of_users(past.by_user(decay) + 1) for decay in decays)
     return [with_data(past.likes, share.astype(np.float32)) for share in shares]
 

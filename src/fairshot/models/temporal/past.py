@@ -11,6 +11,12 @@ from fairshot.models.base import TrainingSet
 from fairshot.models.temporal.kernels import sums_by
 
 
+def decayed(ages: Floats, half_life: float) -> Floats:
+    """A weight for each age. The floor keeps float32 clear of subnormal numbers, which are slow."""
+    weights: Floats = np.exp(np.maximum(ages * np.float32(-np.log(2) / half_life), -60))
+    return weights
+
+
 @dataclass(frozen=True)
 class Past:
     """Ages are in horizons, so that one set of half-lives suits a news site and a book shop."""
@@ -67,8 +73,7 @@ class Past:
     def decay(self, half_life: float) -> Floats:
         """A weight for each like that halves every so many horizons."""
         if half_life not in self._decays:
-            # The floor keeps float32 clear of subnormal numbers, which are slow.
-            self._decays[half_life] = np.exp(np.maximum(self.like_ages * np.float32(-np.log(2) / half_life), -60))
+            self._decays[half_life] = decayed(self.like_ages, half_life)
         return self._decays[half_life]
 
     @cached_property
